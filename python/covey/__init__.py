@@ -1,0 +1,41 @@
+"""Clustering and dimensionality reduction for batch jobs on tables."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from covey import metrics as metrics
+    from covey._core import __version__ as __version__
+    from covey.estimator import ConvergenceWarning as ConvergenceWarning
+    from covey.estimator import NotFittedError as NotFittedError
+    from covey.partition.genetic import GeneticKMeans as GeneticKMeans
+    from covey.partition.kmeans import KMeans as KMeans
+    from covey.scaler import Scaler as Scaler
+    from covey.settings import config as config
+    from covey.storage import load as load
+
+# Each public name and its module. They load on first use, which keeps `import covey` quick.
+_HOMES = {
+    "ConvergenceWarning": "estimator",
+    "GeneticKMeans": "partition.genetic",
+    "KMeans": "partition.kmeans",
+    "NotFittedError": "estimator",
+    "Scaler": "scaler",
+    "__version__": "_core",
+    "config": "settings",
+    "load": "storage",
+    "metrics": "metrics",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'covey' has no attribute {name!r}")
+        module = import_module(f"covey.{_HOMES[name]}")
+        globals()[name] = module if _HOMES[name] == name else getattr(module, name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

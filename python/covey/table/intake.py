@@ -1,0 +1,174 @@
+"""Turning whatever a user passes into the matrix that the core takes."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey import _core
+from covey.settings import start_run
+from covey.table.schema import Schema, require_columns
+
+if TYPE_CHECKING:
+    import polars as pl
+
+TableLike: TypeAlias = Any
+"""An array, nested lists, a polars or pandas frame, an Arrow stream, a path or a glob."""
+Matrix: TypeAlias = NDArray[np.floating[Any]]
+Labels: TypeAlias = NDArray[np.int32]
+
+
+class Table:
+    """A user's table, with the columns of a `fitted` model picked out if one is given.
+
+    Arrays never go through polars, which can hang in a forked process.
+    """
+
+    schema: Schema
+    _data: "NDArray[Any] | pl.DataFrame"
+
+    def __init__(
+        self, source: TableLike, fitted: Schema | None = None, model: str = "the model"
+    ) -> None:
+        named = True
+        if isinstance(source, Table):
+            source, named = source._data, source.schema.names is not None
+        if is_frame_like(source):
+            from covey.table.frames import has_names, to_frame
+
+            named = named and has_names(source)
+            self._data = to_frame(source, fitted.names if fitted and named else None)
+            self.schema = Schema(self._data.width, tuple(self._data.columns) if named else None)
+        else:
+            self._data = _to_array(source)
+            self.schema = Schema(self._data.shape[1])
+        rows, width = self._data.shape
+        if rows == 0 or width == 0:
+            raise ValueError(
+                f"the table has no {'columns' if rows else 'rows'}: {rows} sample(s) and {width} "
+                f"feature(s) (shape={rows, width}) while a minimum of 1 is required."
+            )
+        if fitted and fitted.width != width:
+            raise ValueError(
+                f"X has {width} features, but {model} is expecting {fitted.width} features as input"
+            )
+        if fitted and fitted.names and self.schema.names:
+            require_columns(fitted.names, self.schema.names)
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    @contextmanager
+    def numbers(self) -> Iterator[Matrix]:
+        """The table as a C-ordered `float32` or `float64` matrix, uncopied if it already is one.
+
+        The core finds nulls, NaNs and infinities in passing, which saves a pass over the rows.
+        Inside this block, its complaint becomes an error that names the column and row.
+        """
+        matrix = self._to_matrix()
+        try:
+            yield matrix
+        except _core.UnusableValue as error:
+            raise self._unusable(matrix, *error.args) from None
+
+    def _to_matrix(self) -> Matrix:
+        if isinstance(self._data, np.ndarray):
+            return _array_to_matrix(self._data)
+        from covey.table.frames import frame_to_matrix
+
+        return frame_to_matrix(self._data)
+
+    def _unusable(self, matrix: Matrix, row: int, column: int) -> ValueError:
+        place = f"{self.schema.describe(column)}, row {row} (counting from 0)"
+        value = matrix[row, column]
+        if np.isnan(value):
+            return ValueError(
+                f"{place} is null or NaN; fill or drop it, or let covey.cluster fill the gaps"
+            )
+        if np.isinf(value):
+            return ValueError(f"{place} is infinite ({value}); replace or drop it")
+        return ValueError(f"{place} is {value:g}, too large to square; rescale the column")
+
+
+def is_frame_like(source: object) -> bool:
+    """Whether `source` has named, typed columns or is a file, and so is read through polars."""
+    return not isinstance(source, np.ndarray) and (
+        isinstance(source, str | os.PathLike)
+        or hasattr(source, "__arrow_c_stream__")
+        or hasattr(source, "collect_schema")
+    )
+
+
+def row_weights(sample_weight: object, rows: int) -> NDArray[np.float64] | None:
+    """`sample_weight` as one finite, non-negative number for each row."""
+    if sample_weight is None:
+        return None
+    try:
+        weights = np.asarray(sample_weight, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"sample_weight must be numbers: {error}") from None
+    if weights.ndim == 0:
+        weights = np.full(rows, weights)
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {rows:,} rows")
+    usable = (weights >= 0) & (weights < np.inf)
+    if not usable.all():
+        row = int(usable.argmin())
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but row {row} has {weights[row]}"
+        )
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row; give some row a weight")
+    return np.require(weights, requirements="CA")
+
+
+def _to_array(source: object) -> NDArray[Any]:
+    if hasattr(source, "toarray"):
+        raise TypeError("sparse input is not supported; pass X.toarray()")
+    if type(source) is not np.ndarray and isinstance(source, np.ma.MaskedArray):
+        source = source.astype(_float_type(source.dtype)).filled(np.nan)
+    try:
+        array = np.asarray(source)
+    except ValueError:
+        raise ValueError("the rows of the table differ in length") from None
+    if array.ndim == 0:
+        raise TypeError(f"expected an array, a frame or a path, not {type(source).__name__}")
+    if array.shape == (0,):
+        array = array.reshape(0, 0)
+    if array.ndim != 2:
+        raise ValueError(
+            f"expected a 2-D table of rows and columns, not shape {array.shape}. "
+            "Reshape your data: x.reshape(-1, 1) makes one column"
+        )
+    return array
+
+
+def _float_type(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
+    return np.float32 if dtype.type is np.float32 else np.float64
+
+
+def _array_to_matrix(array: NDArray[Any]) -> Matrix:
+    dtype = _float_type(array.dtype)
+    if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported; pass the real and imaginary parts as columns")
+    if array.dtype.kind not in "biufO":
+        raise TypeError(f"the table must hold numbers, not {array.dtype}")
+    start_run("").reserve(
+        array.size * np.dtype(dtype).itemsize,
+        "a C-ordered floating-point copy of the table",
+        "pass a C-ordered float32 or float64 array",
+    )
+    try:
+        return np.array(array, dtype=dtype, order="C")
+    except (TypeError, ValueError, OverflowError):
+        for (row, column), cell in np.ndenumerate(array):
+            try:
+                np.float64(cell)
+            except (TypeError, ValueError, OverflowError) as error:
+                raise TypeError(f"column {column}, row {row} is not a number: {error}") from None
+        raise
