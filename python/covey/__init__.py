@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from covey import metrics as metrics
+    from covey import plot as plot
     from covey._core import __version__ as __version__
     from covey.estimator import ConvergenceWarning as ConvergenceWarning
     from covey.estimator import NotFittedError as NotFittedError
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from covey.scaler import Scaler as Scaler
     from covey.settings import config as config
     from covey.storage import load as load
+    from covey.table.reading import read as read
 
 # Each public name and its module. They load on first use, which keeps `import covey` quick.
 _HOMES = {
@@ -25,6 +27,8 @@ _HOMES = {
     "config": "settings",
     "load": "storage",
     "metrics": "metrics",
+    "plot": "plot",
+    "read": "table.reading",
 }
 
 if not TYPE_CHECKING:

@@ -1,0 +1,62 @@
+"""What a command prints, and the checks on its output files."""
+
+import argparse
+import errno
+import json
+import math
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+
+def check_targets(args: argparse.Namespace, *others: str | None) -> None:
+    """Before the work starts, refuse outputs that could not be written or would destroy a file.
+
+    `others` are the command's output files besides `-o`, which alone may replace the input.
+    """
+    from covey.table.writing import output_format
+
+    table = getattr(args, "output", None)
+    if table is not None:
+        output_format(table)
+    if table == "-" and getattr(args, "json", False):
+        raise ValueError("--json and -o - both need standard output; write the table to a file")
+    if "-" in others:
+        raise ValueError("only the table can go to standard output; name a file")
+    taken = set()
+    for name in (table, *others):
+        if name is None or name == "-":
+            continue
+        path = Path(name).expanduser().resolve()
+        if path.is_dir() or not path.parent.is_dir():
+            code = errno.EISDIR if path.is_dir() else errno.ENOENT
+            raise OSError(code, os.strerror(code), name)
+        is_input = path == Path(args.file).expanduser().resolve()
+        # Writing over a workbook would lose its other sheets.
+        if path in taken or (is_input and (name is not table or path.suffix.lower() == ".xlsx")):
+            raise ValueError(f"{name} is already an input or output of this command")
+        taken.add(path)
+
+
+def show(args: argparse.Namespace, text: str, facts: Mapping[str, Any]) -> None:
+    """Print `facts` under `--json`, and otherwise `text`: on stderr if the table has stdout."""
+    if getattr(args, "json", False):
+        print(json.dumps(_for_json(facts), default=str))
+        return
+    stream = sys.stderr if getattr(args, "output", None) == "-" else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding), file=stream)
+
+
+def _for_json(value: Any) -> Any:
+    if hasattr(value, "to_dicts"):
+        value = value.to_dicts()
+    elif hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _for_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_for_json(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

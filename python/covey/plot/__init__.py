@@ -1,0 +1,19 @@
+"""Pictures of results. Each function takes `ax=`, draws on it and returns it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+# Each function and its module, which loads on first use. A module must not share a function's
+# name, because importing it would put the module in the function's place.
+_HOMES: dict[str, str] = {}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'covey.plot' has no attribute {name!r}")
+        return getattr(import_module(f"covey.plot.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

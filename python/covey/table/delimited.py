@@ -1,0 +1,209 @@
+"""Text files of separated values: sniff the head, then let polars read the rest."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from statistics import median_high
+
+import chardet
+import polars as pl
+
+from covey.table.layout import HEAD_ROWS, Layout, Row, find_layout, is_remark, named
+from covey.table.options import ReadOptions
+
+_HEAD_BYTES = 2**20
+_SNIFFED_CHARACTERS = 20_000
+_SEPARATORS = [",", ";", "\t", "|", " "]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\r?\n')
+_FIELD = r'"[^"]*"|\S+'
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d*)?([eE][-+]?\d+)?|")
+_SURELY_DECIMAL = re.compile(r"-?(0\.\d*|\d+\.(\d\d?|\d{4,}))([eE][-+]?\d+)?")
+
+
+def as_utf8(raw: bytes, encoding: str | None) -> bytes:
+    """The file's text in UTF-8, without a byte-order mark."""
+    encoding = (
+        encoding
+        or (chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)["encoding"])
+    )
+    if encoding in ("ascii", None):
+        return raw
+    try:
+        return raw.decode(encoding).removeprefix("\ufeff").encode()
+    except UnicodeError as error:
+        raise ValueError(f"it is not {encoding} text ({error}); pass its encoding") from None
+
+
+def read_cells(raw: bytes, options: ReadOptions) -> tuple[pl.DataFrame, str]:
+    """The table as trimmed text or, where that is safe, as floats; and its separator."""
+    data = as_utf8(raw, options.encoding)
+    if re.search(rb"\r[^\n]", data[:_HEAD_BYTES]) and data.count(b"\n", 0, _HEAD_BYTES) < 2:
+        data = data.replace(b"\r", b"\n")
+    end = data.find(b"\n", _HEAD_BYTES)
+    head = data[: end if end > 0 else None].decode(errors="replace")
+    if head.count("\0") > len(head) / 10 or "\ufffd" in head[:4096]:
+        raise ValueError("it is not text, nor any other format that covey reads")
+    separator = options.separator or {"tsv": "\t"}.get(options.format or "") or _sniff(head)
+    lines, rows = _head_rows(head, separator)
+    if _SEPARATOR_LINE.match(head):
+        rows[0] = []
+    layout = find_layout(rows, False if options.format == "metaneural" else options.header)
+    body = [row for row in rows[layout.first :] if any(row) and not is_remark(row)]
+    width, header = _shape(layout, body, separator, options)
+    if not body:
+        return named(pl.DataFrame(schema=_text_schema(width)), header), separator
+    skip = lines[layout.first]
+    if separator == " ":
+        return named(_split_on_spaces(data, skip, width), header), separator
+    cells = None
+    if f'{separator} "' not in head and not (separator == "\t" and _has_tab_runs(body)):
+        cells = _read_with_polars(data, separator, skip, width, _floats(body, header, options))
+    if cells is None:
+        cells = _read_row_by_row(data, separator, skip, width)
+    return named(pl.DataFrame([trimmed(column) for column in cells]), header), separator
+
+
+def trimmed(column: pl.Series) -> pl.Series:
+    """Text without its padding, and null where nothing is left."""
+    if column.dtype != pl.String:
+        return column
+    cell = pl.first().str.strip_chars()
+    return column.to_frame().select(pl.when(cell != "").then(cell)).to_series()
+
+
+def _sniff(head: str) -> str:
+    if declared := _SEPARATOR_LINE.match(head):
+        return declared[1]
+    lines = [line for line in head.splitlines()[:HEAD_ROWS] if line.strip()]
+    # The later lines, because titles stand above the table.
+    lines = lines[len(lines) // 2 if len(lines) > 20 else 0 :][:30]
+    sample = "\n".join(line[: _SNIFFED_CHARACTERS // len(lines)] for line in lines)
+    offered = [mark for mark in _SEPARATORS if 2 * sum(mark in s for s in lines) > len(lines)]
+    if len({len(re.findall(_FIELD, line)) for line in lines[len(lines) // 2 :]}) > 1:
+        offered = [mark for mark in offered if mark != " "]
+    if len(offered) > 1:
+        from clevercsv import Detector
+
+        dialect = Detector().detect(sample, delimiters=offered)
+        if dialect and dialect.delimiter in offered:
+            return str(dialect.delimiter)
+    return offered[0] if offered else ","
+
+
+def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row of trimmed cells, after the number of lines that come before it."""
+    if separator == " ":
+        for before, line in enumerate(text.split("\n")):
+            remark = line.startswith("# ")
+            yield before, [line] if remark else [c.strip('"') for c in re.findall(_FIELD, line)]
+        return
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    before = 0
+    try:
+        for row in reader:
+            yield before, [cell.strip() for cell in row]
+            before = reader.line_num
+    except csv.Error as error:
+        raise ValueError(f"line {before + 1} may have an unclosed quote: {error}") from None
+
+
+def _head_rows(head: str, separator: str) -> tuple[list[int], list[Row]]:
+    records = list(islice(_records(head, separator), HEAD_ROWS))
+    return [before for before, _ in records], [row for _, row in records]
+
+
+def _shape(
+    layout: Layout, body: Sequence[Row], separator: str, options: ReadOptions
+) -> tuple[int, Row | None]:
+    """The number of fields in a row, and their names."""
+    header = layout.header
+    width = median_high(map(len, body)) if body else 0
+    if header is None:
+        pairs = all(len(row) <= 2 and "".join(row).lstrip("-").isdecimal() for row in body)
+        if pairs and width == 2 and layout.first and separator == "," and not options.separator:
+            raise ValueError(
+                "it may hold one column with decimal commas, or two under a title; "
+                "pass separator=';' or separator=','"
+            )
+        return width, None
+    if width == len(header) + 1 and all(row[-1] for row in body):
+        header = ["", *header]  # R writes no name above its row names
+    return max(width, len(header)), header
+
+
+def _has_tab_runs(body: Sequence[Row]) -> bool:
+    return len(set(map(len, body))) > 1 and len({sum(map(bool, row)) for row in body}) == 1
+
+
+def _floats(body: Sequence[Row], header: Row | None, options: ReadOptions) -> list[int]:
+    """The columns that polars may parse as it reads: plain numbers with a decimal point."""
+    if options.decimal == ",":
+        return []
+    kept_as_text = {i for i, name in enumerate(header or ()) if name in options.verbatim}
+    return [
+        i
+        for i, cells in enumerate(zip(*body, strict=False))
+        if i not in kept_as_text
+        and f"x{i + 1}" not in options.verbatim
+        and all(map(_PLAIN_NUMBER.fullmatch, cells))
+        and any(map(_SURELY_DECIMAL.fullmatch, cells))
+    ]
+
+
+def _text_schema(width: int) -> dict[str, type[pl.DataType]]:
+    return {str(i): pl.String for i in range(width)}
+
+
+def _read_with_polars(
+    data: bytes, separator: str, skip: int, width: int, floats: Sequence[int]
+) -> pl.DataFrame | None:
+    """`None` if the quotes or the number of fields are irregular."""
+    schema = _text_schema(width) | {str(i): pl.Float64 for i in floats}
+    try:
+        cells = pl.read_csv(
+            data, has_header=False, separator=separator, skip_lines=skip, schema=schema
+        )
+    except pl.exceptions.PolarsError:
+        return _read_with_polars(data, separator, skip, width, []) if floats else None
+    return cells.fill_nan(None)
+
+
+def _read_row_by_row(data: bytes, separator: str, skip: int, width: int) -> pl.DataFrame:
+    rows = []
+    # The sentinel ends up inside a cell if a quote is left open.
+    for before, row in _records(data.decode() + "\n\0", separator):
+        if before < skip or row in ([], ["\0"]) or is_remark(row):
+            continue
+        if any(row[width:]) and separator == "\t":
+            row = [cell for cell in row if cell]  # a run of tabs that lines up the columns
+        if any(row[width:]):
+            raise _ragged(before + 1, len(row), width)
+        if row[-1].endswith("\n\0"):
+            raise ValueError(f"line {before + 1:,} opens a quote that is never closed")
+        rows.append([*row[:width], *[""] * (width - len(row))])
+    return pl.DataFrame(rows, schema=_text_schema(width), orient="row")
+
+
+def _split_on_spaces(data: bytes, skip: int, width: int) -> pl.DataFrame:
+    line = pl.col("line")
+    fields = (
+        pl.scan_lines(data, name="line", row_index_name="number", row_index_offset=1)
+        .slice(skip)
+        .filter(line.str.contains(r"\S") & ~line.str.contains("^(# |```)"))
+        .with_columns(line.str.extract_all(_FIELD))
+        .collect()
+    )
+    ragged = fields.filter(line.list.len() != width)
+    if ragged.height:
+        raise _ragged(ragged["number"][0], len(ragged["line"][0]), width)
+    return fields.select(line.list.get(i).str.strip_chars('"').alias(str(i)) for i in range(width))
+
+
+def _ragged(line: int, fields: int, width: int) -> ValueError:
+    return ValueError(
+        f"line {line:,} has {fields} fields where the table has {width}; "
+        "quote values that hold the separator, or pass the right separator"
+    )

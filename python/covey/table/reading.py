@@ -1,0 +1,249 @@
+"""Files of every format as polars frames."""
+
+import errno
+import glob
+import gzip
+import io
+import os
+import re
+import sys
+import warnings
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from covey.table import cells, layout
+from covey.table.options import FORMATS, MissingValues, ReadOptions, format_named
+from covey.table.schema import listed
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_DELIMITED = ("csv", "tsv", "text", "metaneural")
+_SIGNATURES = {
+    "parquet": rb"PAR1[\x00-\x1f]",
+    "arrow": rb"ARROW1\x00|\xff\xff\xff\xff",
+    "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "npy": rb"\x93NUMPY",
+    "arff": rb"(?i)(\s*%.*\n)*\s*@relation\s",
+    "jsonl": rb'\s*\[?\s*\{\s*"',
+}
+_GZIP = b"\x1f\x8b"
+_METANEURAL_UNKNOWN = -999
+
+
+def read(
+    path: PathLike,
+    *,
+    format: str | None = None,
+    separator: str | None = None,
+    header: bool | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    missing_values: MissingValues | None = None,
+) -> pl.DataFrame:
+    """Read a table as people save it. Every option is found from the file unless given.
+
+    Args:
+        path: A file, a glob, a folder of parts, or `-` for standard input. It may be gzipped.
+        format: `csv`, `tsv`, `text` (separated by whitespace), `parquet`, `arrow`, `jsonl`,
+            `excel` (also `xls`, `xlsx`, `ods`), `arff`, `npy`, or `metaneural`: features, then
+            `response` (−999 is unknown, and all 0 means there is none), then `id`.
+        separator: The character between fields. A space stands for any run of whitespace.
+        header: Whether the first row holds names. Without them, columns are `x1`, `x2`, …
+        sheet: A sheet's name, or its position from 0.
+        encoding: Needed for text that is not Unicode or Windows-1252.
+        decimal: `.` or `,`; needed only where numbers such as `1.234` read both ways.
+        missing_values: Further values that stand for a gap, such as `-200`: one, a list, or a
+            dict of them by column.
+
+    Warns:
+        UserWarning: If a stray word keeps a column of numbers as text. It names the cell.
+    """
+    options = ReadOptions(format, separator, header, sheet, encoding, decimal, missing_values)
+    with reading_errors(path):
+        frame = scan(path, options).collect()
+    for column in frame:
+        if column.dtype == pl.String and (stray := cells.find_stray(column)):
+            warnings.warn(f"{stray}, so the column was read as text", stacklevel=2)
+    return frame
+
+
+def scan(path: PathLike, options: ReadOptions | None = None) -> pl.LazyFrame:
+    """`read`, as a lazy frame. Parquet and Arrow files are read only when it is collected."""
+    options = options or ReadOptions()
+    parts = []
+    separator = None
+    for file in _files(path):
+        with reading_errors(file):
+            part, separator = _read_part(file, options)
+            parts.append((file, part, part.collect_schema().names()))
+    with reading_errors(path):
+        frame = _joined(parts)
+        if separator is not None:
+            # After joining, so that all parts agree on each column's type.
+            table = cells.typed(frame.collect(), options, separator)
+            frame = (_metaneural(table) if options.format == "metaneural" else table).lazy()
+        return with_gaps(frame, options)
+
+
+def with_gaps(frame: pl.LazyFrame, options: ReadOptions) -> pl.LazyFrame:
+    """`frame` with nulls for the values that the user calls missing."""
+    if not options.missing_values:
+        return frame
+    return frame.with_columns(
+        cells.without_markers(pl.nth(i), dtype, options.markers(name))
+        for i, (name, dtype) in enumerate(frame.collect_schema().items())
+    )
+
+
+@contextmanager
+def reading_errors(path: PathLike) -> Iterator[None]:
+    """Turn a library's complaint about a file into a `ValueError` that names the file."""
+    try:
+        yield
+    except (ValueError, EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError) as error:
+        if str(error).startswith("cannot read "):
+            raise
+        reason = str(error).partition("\n")[0]
+        raise ValueError(f"cannot read {os.fspath(path)}: {reason}") from error
+
+
+def _files(path: PathLike) -> list[Path]:
+    named = Path(path).expanduser()
+    if os.fspath(path) == "-" or (named.exists() and not named.is_dir()):
+        return [named]
+    if named.is_dir():
+        # Writers of parts leave markers such as _SUCCESS and .crc beside them.
+        below = (file.relative_to(named) for file in named.rglob("*"))
+        found = [named / f for f in below if not any(p[0] in "._" for p in f.parts)]
+    else:
+        found = [Path(name) for name in glob.glob(str(named), recursive=True)]  # noqa: PTH207
+    files = [file for file in found if file.is_file()]
+    if not files:
+        reason = "No files in folder" if named.is_dir() else os.strerror(errno.ENOENT)
+        raise FileNotFoundError(errno.ENOENT, reason, os.fspath(path))
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+
+
+def _read_part(file: Path, options: ReadOptions) -> tuple[pl.LazyFrame, str | None]:
+    """One file's table and, if its cells have yet to be typed, its separator."""
+    source: Path | bytes = file
+    if str(file) == "-":
+        source = sys.stdin.buffer.read()
+    elif not file.is_file():
+        source = file.read_bytes()  # a pipe can be read only once
+    if _start(source).startswith(_GZIP):
+        source = gzip.decompress(_content(source))
+    kind = options.format or _format_of(file, _start(source))
+    if kind == "parquet":
+        return pl.scan_parquet(source, glob=False).with_columns(_partition(file, source)), None
+    if kind == "arrow" and _start(source).startswith(b"ARROW1"):
+        return pl.scan_ipc(source, glob=False), None
+    raw = _content(source)
+    if not raw or raw.isspace():
+        raise ValueError("the file is empty")
+    if kind in _DELIMITED:
+        from covey.table.delimited import read_cells
+
+        table, separator = read_cells(raw, replace(options, format=kind))
+        return layout.without_total(table).lazy(), separator
+    return _read_typed(raw, kind, options).lazy(), None
+
+
+def _read_typed(raw: bytes, kind: str, options: ReadOptions) -> pl.DataFrame:
+    from covey.table.delimited import as_utf8
+
+    match kind:
+        case "arrow":
+            return pl.read_ipc_stream(raw)
+        case "npy":
+            return from_array(np.load(io.BytesIO(raw), allow_pickle=False))
+        case "excel":
+            from covey.table.workbook import read_workbook
+
+            return read_workbook(raw, options)
+        case "arff":
+            from covey.table.weka import read_arff
+
+            return read_arff(as_utf8(raw, options.encoding).decode())
+        case _:
+            text = as_utf8(raw, options.encoding).lstrip()
+            reader = pl.read_json if text.startswith(b"[") else pl.read_ndjson
+            return reader(io.BytesIO(text), infer_schema_length=None)
+
+
+def from_array(array: np.ndarray) -> pl.DataFrame:
+    """An array as a frame, with columns `x1`, `x2`, … unless it has named fields."""
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    if array.dtype.names:
+        return pl.DataFrame({name: array[name] for name in array.dtype.names})
+    if array.ndim not in (1, 2) or array.dtype.kind == "c":
+        raise ValueError(
+            f"expected rows and columns of real values, not {array.dtype}{array.shape}"
+        )
+    columns = [array] if array.ndim == 1 else array.T
+    return pl.DataFrame(
+        pl.Series(f"x{i}", c.tolist() if c.dtype == object else c, strict=False, nan_to_null=True)
+        for i, c in enumerate(columns, 1)
+    )
+
+
+def _start(source: Path | bytes) -> bytes:
+    if isinstance(source, bytes):
+        return source[: 2**16]
+    with source.open("rb") as stream:
+        return stream.read(2**16)
+
+
+def _content(source: Path | bytes) -> bytes:
+    return source if isinstance(source, bytes) else source.read_bytes()
+
+
+def _format_of(file: Path, start: bytes) -> str:
+    for kind, signature in _SIGNATURES.items():
+        if re.match(signature, start):
+            return kind
+    kind = format_named(Path(file.name.lower().removesuffix(".gz")).suffix)
+    # Exports call text of any dialect .csv, .tsv or even .xls.
+    is_text = kind not in FORMATS or kind in _DELIMITED or file.suffix.lower() == ".xls"
+    return "csv" if is_text else kind
+
+
+def _partition(file: Path, source: Path | bytes) -> list[pl.Expr]:
+    """The columns that folders such as `year=2024` stand for, in a partitioned data set."""
+    keys = [part.partition("=")[0] for part in file.parent.parts if "=" in part]
+    if not keys or isinstance(source, bytes):
+        return []
+    stored = pl.read_parquet_schema(file)
+    values = pl.scan_parquet(file, glob=False, hive_partitioning=True).head(1).collect()
+    return [pl.lit(c).first() for c in values if c.name in keys and c.name not in stored]
+
+
+def _joined(parts: Sequence[tuple[Path, pl.LazyFrame, list[str]]]) -> pl.LazyFrame:
+    first, frame, names = parts[0]
+    if not names:
+        raise ValueError("it holds no table")
+    for file, _, others in parts[1:]:
+        if odd := set(names) ^ set(others):
+            raise ValueError(f"only one of {first} and {file} has {listed(sorted(odd))}")
+    if len(parts) == 1:
+        return frame
+    return pl.concat([part for _, part, _ in parts], how="diagonal_relaxed")
+
+
+def _metaneural(table: pl.DataFrame) -> pl.DataFrame:
+    if table.width < 3:
+        raise ValueError(f"a MetaNeural file has at least 3 columns, and this has {table.width}")
+    table.columns = [*table.columns[:-2], "response", "id"]
+    response = table["response"]
+    if not response.dtype.is_numeric():
+        return table
+    unknown = (response == _METANEURAL_UNKNOWN) | (response == 0).all()
+    return table.with_columns(cells.nulled(response, unknown))

@@ -1,0 +1,54 @@
+"""Users' names and values, and our numbers, as plain text for a terminal, a plot or a page."""
+
+import math
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+
+def printable(value: object, most: int | None = None) -> str:
+    """`value` on one line, with control characters spelled out, cut to `most` characters."""
+    text = str(value)
+    if not text.isprintable():
+        text = "".join(repr(c)[1:-1] if _is_control(c) else c for c in text)
+    return text if most is None or len(text) <= most else text[: most - 1] + "…"
+
+
+def figure(value: float | None, digits: int = 3) -> str:
+    """A number to about `digits` significant digits, without an exponent where one can read it.
+
+    >>> figure(4201.75), figure(0.012345), figure(2.0)
+    ('4,202', '0.0123', '2')
+    """
+    if value is None or math.isnan(value):
+        return ""
+    if value == 0 or not 1e-4 <= abs(value) < 1e15:
+        return f"{value + 0:.{digits}g}"
+    decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
+    text = f"{value:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row` or `2,000 rows`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def aligned(header: Sequence[str], rows: Iterable[Sequence[object]], right: str = "") -> str:
+    """A table of `printable` cells. A `>` in `right` aligns the column at that position right."""
+    from rich.cells import cell_len
+
+    table = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    lines = []
+    for row in table:
+        cells = []
+        for i, cell in enumerate(row):
+            padding = " " * (widths[i] - cell_len(cell))
+            cells.append(padding + cell if right[i : i + 1] == ">" else cell + padding)
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)
+
+
+def _is_control(character: str) -> bool:
+    overrides_direction = "\u202a" <= character <= "\u202e" or "\u2066" <= character <= "\u2069"
+    return overrides_direction or unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
