@@ -1,1 +1,17 @@
-//! covey
+//! The arithmetic behind the `covey` Python package. `docs/architecture.md` is the map.
+
+pub mod error;
+pub mod evaluate;
+pub mod fit;
+pub mod nearest;
+pub mod numeric;
+pub mod partition;
+pub mod run;
+pub mod scaling;
+
+#[cfg(feature = "python")]
+mod python;
+#[cfg(test)]
+mod testing;
+
+pub use error::{Error, Result};

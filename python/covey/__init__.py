@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from covey._core import __version__ as __version__
     from covey.estimator import ConvergenceWarning as ConvergenceWarning
     from covey.estimator import NotFittedError as NotFittedError
-    from covey.partition.genetic import GeneticKMeans as GeneticKMeans
     from covey.partition.kmeans import KMeans as KMeans
     from covey.scaler import Scaler as Scaler
     from covey.settings import config as config
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 # Each public name and its module. They load on first use, which keeps `import covey` quick.
 _HOMES = {
     "ConvergenceWarning": "estimator",
-    "GeneticKMeans": "partition.genetic",
     "KMeans": "partition.kmeans",
     "NotFittedError": "estimator",
     "Scaler": "scaler",

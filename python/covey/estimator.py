@@ -74,8 +74,9 @@ class Estimator(storage.Storable):
             raise AttributeError("feature_names_in_ exists only after a fit on named columns")
         return np.array(self._schema.names, dtype=object)
 
-    def _start_run(self) -> _core.Run:
-        return start_run(type(self).__name__, getattr(self, "random_state", 0))
+    def _start_run(self, seeded: bool = True) -> _core.Run:
+        """A run for this model. One that is not `seeded` draws nothing from a user's generator."""
+        return start_run(type(self).__name__, getattr(self, "random_state", 0) if seeded else 0)
 
     def _fitted_columns(self, X: TableLike) -> Table:
         """The columns of `X` that the model was fitted on, in that order."""

@@ -93,6 +93,7 @@ def start_run(title: str, random_state: object = 0) -> _core.Run:
     return _core.Run(
         threads=_current.threads or _threads_from_environment(),
         memory_limit=_current.memory_limit,
+        simd=os.environ.get("COVEY_SIMD") or None,
         seed=arguments.seed(random_state),
         on_progress=ProgressBar(title, _current.progress).show,
     )

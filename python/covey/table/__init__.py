@@ -1,6 +1,6 @@
 """The only code that knows about files, frames, column names and nulls."""
 
-from covey.table.intake import Labels, Matrix, Table, TableLike
+from covey.table.intake import Labels, Matrix, Table, TableLike, row_weights
 from covey.table.schema import Schema
 
-__all__ = ["Labels", "Matrix", "Schema", "Table", "TableLike"]
+__all__ = ["Labels", "Matrix", "Schema", "Table", "TableLike", "row_weights"]

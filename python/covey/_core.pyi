@@ -1,0 +1,86 @@
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeAlias, TypedDict, final, type_check_only
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.partition.centres import Problem
+
+_Floats: TypeAlias = NDArray[np.floating[Any]]
+_Doubles: TypeAlias = NDArray[np.float64]
+_Labels: TypeAlias = NDArray[np.int32]
+
+__version__: str
+
+# run.rs
+
+class UnusableValue(ValueError): ...
+
+@final
+class Run:
+    def __new__(
+        cls,
+        *,
+        threads: int | None,
+        memory_limit: int | None,
+        simd: str | None,
+        seed: int,
+        on_progress: Callable[[float | None], None],
+    ) -> Self: ...
+    @property
+    def threads(self) -> int: ...
+    @property
+    def memory_limit(self) -> int: ...
+    def reserve(self, size: float, purpose: str, way_out: str) -> None: ...
+
+def simd_levels() -> list[str]: ...
+
+# arrays.rs
+
+def interleave(run: Run, out: _Floats, columns: Sequence[_Floats]) -> None: ...
+def require_usable(run: Run, x: _Floats) -> None: ...
+
+# dispersion.rs
+
+def dispersion(
+    run: Run,
+    x: _Floats,
+    weights: _Doubles | None,
+    labels: _Labels,
+    centres: _Doubles | None,
+    squared: bool,
+) -> float: ...
+
+# kmeans.rs
+
+@type_check_only
+class _Partition(TypedDict):
+    centres: _Floats
+    labels: _Labels
+    inertia: float
+    iterations: int
+    converged: bool
+    searched_rows: int
+
+def fit_kmeans(
+    run: Run, x: _Floats, weights: _Doubles | None, problem: Problem, n_init: int | None
+) -> _Partition: ...
+def nearest_centres(
+    run: Run, x: _Floats, centres: _Doubles, measure: bool
+) -> tuple[_Labels, _Doubles]: ...
+def distances_to_centres(run: Run, x: _Floats, centres: _Doubles) -> _Floats: ...
+
+# scaling.rs
+
+def measure_columns(
+    run: Run, x: _Floats, weights: _Doubles | None, method: str
+) -> tuple[_Doubles, _Doubles]: ...
+def whitening(
+    run: Run, x: _Floats, weights: _Doubles | None, means: _Doubles, deviations: _Doubles
+) -> tuple[_Doubles, _Doubles]: ...
+def scale_columns(
+    run: Run, x: _Floats, centres: _Doubles, spreads: _Doubles, undo: bool
+) -> _Floats: ...
+def project(
+    run: Run, x: _Floats, before: _Doubles, factors: _Doubles, after: _Doubles
+) -> _Floats: ...

@@ -1,0 +1,1 @@
+"""Estimators that split rows into clusters."""

@@ -1,0 +1,3 @@
+//! Scores of a clustering.
+
+pub mod dispersion;

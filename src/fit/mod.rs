@@ -1,0 +1,12 @@
+//! What iterative methods share: the driver, restarts, seeding, summaries and numbering.
+
+mod driver;
+pub mod numbering;
+mod points;
+mod restarts;
+pub mod seeding;
+pub mod summary;
+
+pub use driver::{Outcome, Shards, Step, Stop, iterate};
+pub use points::Points;
+pub use restarts::{best_of, is_lower};

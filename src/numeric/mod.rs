@@ -1,0 +1,18 @@
+//! Number types, SIMD kernels and linear algebra.
+//!
+//! A kernel is generic over [`fearless_simd::Simd`] and `#[inline(always)]`, as is any closure
+//! handed to it. Enter one with `dispatch!(run.simd(), simd => ...)` inside a task: a closure
+//! that crosses to another thread loses the instruction set.
+
+pub mod eigen;
+pub mod layout;
+pub mod moments;
+pub mod products;
+mod real;
+mod rows;
+pub mod simd;
+pub mod tile;
+pub mod totals;
+
+pub use real::Real;
+pub use rows::{Rows, Weights};

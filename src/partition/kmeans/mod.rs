@@ -1,0 +1,180 @@
+//! k-means.
+
+mod assignment;
+mod lloyd;
+
+use ndarray::{Array2, Axis};
+
+pub use assignment::Assignment;
+pub use lloyd::Lloyd;
+
+use crate::fit::summary::{self, SampleSize};
+use crate::fit::{Outcome, Points, Stop, best_of, iterate, numbering, seeding};
+use crate::numeric::{Real, Rows, Weights};
+use crate::run::{Run, Stream};
+use crate::{Result, nearest, require};
+
+/// Where the centres start.
+#[derive(Debug, Clone)]
+pub enum Start {
+    /// Greedy k-means++.
+    PlusPlus,
+    /// Rows drawn by weight.
+    Random,
+    /// These centres, which also keep their numbers.
+    Given(Array2<f64>),
+}
+
+/// What every search for centres is told.
+#[derive(Debug, Clone)]
+pub struct Problem {
+    /// The number of centres.
+    pub clusters: usize,
+    /// Where they start.
+    pub start: Start,
+    /// The most passes in one descent.
+    pub max_iter: usize,
+    /// The sum of squared shifts that counts as none, as a share of a typical column's variance.
+    pub tolerance: f64,
+    /// The rows that the search works on before it finishes on all.
+    pub sample_size: SampleSize,
+}
+
+/// Centres, and the rows that are nearest to each.
+#[derive(Debug, Clone)]
+pub struct Partition<T> {
+    /// The centres.
+    pub centres: Array2<T>,
+    /// Exactly what [`nearest::labels`] gives for those centres.
+    pub labels: Vec<u32>,
+    /// The weighted sum of squared distances.
+    pub inertia: f64,
+    /// How the last descent ended.
+    pub outcome: Outcome,
+    /// The number of rows that the search worked on.
+    pub searched_rows: usize,
+}
+
+/// Fits k-means from `starts` starts, or from as many as suit the problem.
+pub fn fit<T: Real>(
+    run: &Run,
+    table: (Rows<'_, T>, Weights<'_>),
+    problem: &Problem,
+    starts: Option<usize>,
+) -> Result<Partition<T>> {
+    let points = problem.prepare(run, table, 1)?;
+    let stop = problem.stop(run, &points)?;
+    let sample_size = match problem.start {
+        Start::Given(_) => None,
+        _ => problem.sample_size.for_table(points.len(), (40 * problem.clusters).max(8192)),
+    };
+    let starts = match (&problem.start, starts) {
+        (Start::Given(_), _) => 1,
+        (_, Some(starts)) => starts,
+        (Start::Random, None) => 10,
+        // Starts on a summary cost little beside the passes over the whole table.
+        (Start::PlusPlus, None) => {
+            sample_size.map_or(1, |size| (points.len() / (4 * size)).clamp(2, 6))
+        }
+    };
+
+    let (mut centres, searched_rows) = if starts == 1 && sample_size.is_none() {
+        (problem.seed(run, run.stream().branch(0), &points)?, points.len())
+    } else {
+        let search = |searched: &Points<'_, T>| {
+            let attempt = |stream| {
+                let mut centres = problem.seed(run, stream, searched)?;
+                let mut assignment = Assignment::new(searched)?;
+                iterate(run, &Lloyd, &mut assignment, &mut centres, stop)?;
+                Ok((assignment.cost(run, &centres)?, centres))
+            };
+            Ok(best_of(run, run.stream(), starts, searched.len(), attempt)?.1)
+        };
+        summary::search_on(run, run.stream(), &points, problem.clusters, sample_size, search)?
+    };
+    let mut assignment = Assignment::new(&points)?;
+    let outcome = iterate(run, &Lloyd, &mut assignment, &mut centres, stop)?;
+    problem.conclude(run, assignment, centres, outcome, searched_rows)
+}
+
+impl Problem {
+    /// Checks the table against the problem, and that `assignments` of it fit in memory.
+    pub(super) fn prepare<'a, T: Real>(
+        &self,
+        run: &Run,
+        (rows, weights): (Rows<'a, T>, Weights<'a>),
+        assignments: usize,
+    ) -> Result<Points<'a, T>> {
+        require!(u32::try_from(rows.len()).is_ok(), "a table in memory can have {} rows", u32::MAX);
+        if let Start::Given(centres) = &self.start {
+            require!(centres.nrows() == self.clusters, "init must have a row for each cluster");
+            nearest::require_matching(rows, Rows::of(centres))?;
+        }
+        let per_row = 4 * nearest::Encoding::stride_for(rows.width()) + 12 + 8 * assignments;
+        let per_centre = 64 * (rows.width() + 8) * assignments;
+        run.reserve(
+            rows.len() as f64 * per_row as f64
+                + self.clusters.min(rows.len()) as f64 * per_centre as f64,
+            &format!("k-means on {} rows of {} columns", rows.len(), rows.width()),
+            "fit on a sample of the rows and predict the rest",
+        )?;
+        let points = Points::new(run, rows, weights)?;
+        points.require_distinct(run, self.clusters)?;
+        Ok(points)
+    }
+
+    pub(super) fn stop<T: Real>(&self, run: &Run, points: &Points<'_, T>) -> Result<Stop> {
+        let unit = if self.tolerance > 0.0 { points.moments(run)?.typical_variance() } else { 0.0 };
+        Ok(Stop { max_iter: self.max_iter, tolerance: self.tolerance * unit })
+    }
+
+    pub(super) fn seed<T: Real>(
+        &self,
+        run: &Run,
+        stream: Stream,
+        points: &Points<'_, T>,
+    ) -> Result<Array2<f64>> {
+        let random = &mut stream.random();
+        match &self.start {
+            Start::Given(centres) => Ok(centres.clone()),
+            Start::PlusPlus => seeding::greedy_plus_plus(run, random, points, self.clusters),
+            Start::Random => {
+                let rows =
+                    seeding::random_rows(random, points.len(), points.weights, self.clusters);
+                Ok(points.rows.select(&rows, T::wide))
+            }
+        }
+    }
+
+    /// Rounds the centres to the table's type, numbers them, and labels the rows by the result.
+    pub(super) fn conclude<T: Real>(
+        &self,
+        run: &Run,
+        mut assignment: Assignment<'_, T>,
+        mut centres: Array2<f64>,
+        outcome: Outcome,
+        searched_rows: usize,
+    ) -> Result<Partition<T>> {
+        centres.mapv_inplace(|cell| T::narrow(cell).wide());
+        assignment.update_leaving_none_empty(run, &mut centres)?;
+        let rounds = if matches!(self.start, Start::Given(_)) { 0 } else { self.clusters + 8 };
+        // Ties go to the lower number, so numbering can change sizes. It only ever makes the
+        // larger cluster larger, and so comes to rest.
+        for _ in 0..rounds {
+            let order = numbering::largest_first(&assignment.totals.weights(), &assignment.labels);
+            if order.is_sorted() {
+                break;
+            }
+            centres = centres.select(Axis(0), &order);
+            assignment.reorder(&order);
+            assignment.update_leaving_none_empty(run, &mut centres)?;
+        }
+        Ok(Partition {
+            inertia: assignment.cost(run, &centres)?,
+            centres: centres.mapv(T::narrow),
+            labels: assignment.labels,
+            outcome,
+            searched_rows,
+        })
+    }
+}

@@ -1,0 +1,3 @@
+//! Methods that split rows into clusters.
+
+pub mod kmeans;

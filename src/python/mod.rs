@@ -1,0 +1,21 @@
+//! Bindings: convert, release the GIL, call, convert back. No logic and no state.
+
+mod arrays;
+mod dispersion;
+mod kmeans;
+mod run;
+mod scaling;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    arrays::register(module)?;
+    dispersion::register(module)?;
+    kmeans::register(module)?;
+    run::register(module)?;
+    scaling::register(module)?;
+    // The module is private, and the stub need not repeat its names in a list.
+    module.delattr("__all__")
+}

@@ -1,0 +1,91 @@
+//! What a call needs from its surroundings: threads, cancellation, progress, randomness, memory.
+
+mod memory;
+mod pool;
+mod random;
+mod scan;
+mod watch;
+
+use std::num::NonZero;
+use std::sync::OnceLock;
+
+use fearless_simd::Level;
+
+pub use memory::zeroed;
+pub use random::{Random, Stream};
+pub use scan::blocks;
+pub use watch::Observer;
+
+use crate::Result;
+
+/// The context of one call. Methods reach threads, signals and randomness only through it.
+pub struct Run {
+    threads: OnceLock<usize>,
+    memory_limit: Option<u64>,
+    seed: u64,
+    simd: Level,
+    pool: OnceLock<Option<pool::Lease>>,
+    watch: watch::Watch,
+}
+
+/// The choices behind a [`Run`]. `None` means what the machine offers.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Settings {
+    /// How many threads work, the calling one included.
+    pub threads: Option<NonZero<usize>>,
+    /// The most that the call may allocate, in bytes.
+    pub memory_limit: Option<u64>,
+    /// The root of every random stream.
+    pub seed: u64,
+    /// The instruction set that kernels use.
+    pub simd: Option<Level>,
+}
+
+impl Run {
+    /// A run that nothing watches.
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            threads: settings.threads.map_or_else(OnceLock::new, |count| count.get().into()),
+            memory_limit: settings.memory_limit,
+            seed: settings.seed,
+            simd: settings.simd.unwrap_or_else(Level::new),
+            pool: OnceLock::new(),
+            watch: watch::Watch::new(None),
+        }
+    }
+
+    /// Has `observer` called on this thread, several times a second, while the run works.
+    pub fn observed_by(self, observer: Observer) -> Self {
+        Self { watch: watch::Watch::new(Some(observer)), ..self }
+    }
+
+    /// How many threads work. Only speed may depend on it, never a result.
+    pub fn threads(&self) -> usize {
+        // Asking reads the container's limits from files, which a tiny call never needs to.
+        *self.threads.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZero::get))
+    }
+
+    /// The instruction set to hand to `dispatch!`, inside each task.
+    pub fn simd(&self) -> Level {
+        self.simd
+    }
+
+    /// The root random stream.
+    pub fn stream(&self) -> Stream {
+        Stream::new(self.seed)
+    }
+
+    /// Fails if the caller has asked to stop. Scans check between tasks; any other loop that
+    /// can take a tenth of a second calls this.
+    pub fn check(&self) -> Result<()> {
+        self.watch.check()
+    }
+
+    /// Records the share of the work that is done. Calls from inside a task are ignored, so
+    /// that the outermost loop speaks for the whole.
+    pub fn report(&self, done: f64) {
+        if !scan::in_task() {
+            self.watch.report(done);
+        }
+    }
+}
