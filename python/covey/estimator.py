@@ -4,7 +4,6 @@ import inspect
 import os
 import sys
 import warnings
-from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -34,7 +33,7 @@ class Estimator(storage.Storable):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments; with `deep`, also those of estimators among them."""
-        params = {name: getattr(self, name) for name in _defaults(self.__class__)}
+        params = {name: getattr(self, name) for name in _defaults(type(self))}
         for name, value in list(params.items()):
             if deep and hasattr(value, "get_params"):
                 params |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
@@ -44,10 +43,10 @@ class Estimator(storage.Storable):
         """Change constructor arguments; `outer__inner` reaches into an estimator among them."""
         for key in sorted(params, key=lambda key: "__" in key):
             name, _, inner = key.partition("__")
-            if name not in _defaults(self.__class__):
+            if name not in _defaults(type(self)):
                 raise ValueError(
                     f"{type(self).__name__} has no parameter {name!r}; "
-                    f"it has {', '.join(_defaults(self.__class__))}"
+                    f"it has {', '.join(_defaults(type(self)))}"
                 )
             if inner:
                 getattr(self, name).set_params(**{inner: params[key]})
@@ -99,7 +98,7 @@ class Estimator(storage.Storable):
     def __repr__(self) -> str:
         changed = (
             f"{name}={getattr(self, name)!r}"
-            for name, default in _defaults(self.__class__).items()
+            for name, default in _defaults(type(self)).items()
             if repr(getattr(self, name)) != repr(default)
         )
         return f"{type(self).__name__}({', '.join(changed)})"
@@ -157,7 +156,6 @@ class Transformer(Estimator):
         return tags
 
 
-@cache
 def _defaults(cls: type) -> dict[str, Any]:
     return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
 

@@ -32,6 +32,9 @@ class Scaler(Transformer):
     [[0.0, 0.0], [0.25, 0.0], [1.0, 0.0]]
     """
 
+    whitening_: NDArray[np.float64] | None
+    _colouring: NDArray[np.float64] | None
+
     def __init__(self, method: str = "standard") -> None:
         self.method = method
 

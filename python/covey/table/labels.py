@@ -14,7 +14,8 @@ def label_codes(labels: Any, rows: int | None = None, name: str = "labels") -> L
     if values.dtype.kind in "iu" and 0 <= values.min() <= values.max() < len(values):
         numbers = np.zeros(int(values.max()) + 1, np.int32)
         numbers[values] = 1
-        return (numbers.cumsum(dtype=np.int32) - 1).take(values)
+        codes: Labels = (numbers.cumsum(dtype=np.int32) - 1).take(values)
+        return codes
     try:
         return np.unique(values, return_inverse=True)[1].astype(np.int32)
     except TypeError:
