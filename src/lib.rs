@@ -3,6 +3,7 @@
 pub mod error;
 pub mod evaluate;
 pub mod fit;
+pub mod hierarchy;
 pub mod nearest;
 pub mod numeric;
 pub mod partition;

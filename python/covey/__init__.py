@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from covey._core import __version__ as __version__
     from covey.estimator import ConvergenceWarning as ConvergenceWarning
     from covey.estimator import NotFittedError as NotFittedError
+    from covey.hierarchy.tree import Tree as Tree
     from covey.partition.kmeans import KMeans as KMeans
     from covey.scaler import Scaler as Scaler
     from covey.settings import config as config
@@ -21,6 +22,7 @@ _HOMES = {
     "KMeans": "partition.kmeans",
     "NotFittedError": "estimator",
     "Scaler": "scaler",
+    "Tree": "hierarchy.tree",
     "__version__": "_core",
     "config": "settings",
     "load": "storage",

@@ -5,6 +5,7 @@ mod dispersion;
 mod kmeans;
 mod run;
 mod scaling;
+mod tree;
 
 use pyo3::prelude::*;
 
@@ -16,6 +17,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     kmeans::register(module)?;
     run::register(module)?;
     scaling::register(module)?;
+    tree::register(module)?;
     // The module is private, and the stub need not repeat its names in a list.
     module.delattr("__all__")
 }

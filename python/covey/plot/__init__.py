@@ -3,9 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+if TYPE_CHECKING:
+    from covey.plot.trees import dendrogram as dendrogram
+
 # Each function and its module, which loads on first use. A module must not share a function's
 # name, because importing it would put the module in the function's place.
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "dendrogram": "trees",
+}
 
 if not TYPE_CHECKING:
     __all__ = list(_HOMES)

@@ -1,0 +1,1 @@
+"""Hierarchical clustering: trees, the functions that build them, and their estimators."""

@@ -1,0 +1,4 @@
+//! Hierarchical clustering.
+
+pub mod newick;
+pub mod tree;
