@@ -16,16 +16,29 @@ def printable(value: object, most: int | None = None) -> str:
 def figure(value: float | None, digits: int = 3) -> str:
     """A number to about `digits` significant digits, without an exponent where one can read it.
 
-    >>> figure(4201.75), figure(0.012345), figure(2.0)
-    ('4,202', '0.0123', '2')
+    >>> figure(42001.75), figure(0.012345), figure(2.0)
+    ('42,002', '0.0123', '2')
     """
     if value is None or math.isnan(value):
         return ""
     if value == 0 or not 1e-4 <= abs(value) < 1e15:
         return f"{value + 0:.{digits}g}"
     decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
-    text = f"{value:,.{decimals}f}"
+    text = f"{value:{',' if abs(value) >= 10_000 else ''}.{decimals}f}"  # a year has no comma
     return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def percent(share: float) -> str:
+    """A share as a percentage, which is 0% or 100% only if it is.
+
+    >>> percent(0.5), percent(0.004), percent(0.9999)
+    ('50%', '0.4%', '>99%')
+    """
+    if math.isnan(share):
+        return ""
+    if 1e-6 < share < 0.0095:
+        return f"{share:.1%}" if share >= 0.0005 else "<0.1%"
+    return ">99%" if 0.995 <= share < 1 - 1e-6 else f"{share:.0%}"
 
 
 def counted(count: int, noun: str) -> str:

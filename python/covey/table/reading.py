@@ -33,6 +33,7 @@ _SIGNATURES = {
     "arff": rb"(?i)(\s*%.*\n)*\s*@relation\s",
     "jsonl": rb'\s*\[?\s*\{\s*"',
 }
+_BINARY = ("parquet", "arrow", "excel", "npy")
 _GZIP = b"\x1f\x8b"
 _METANEURAL_UNKNOWN = -999
 
@@ -141,7 +142,7 @@ def _read_part(file: Path, options: ReadOptions) -> tuple[pl.LazyFrame, str | No
         source = file.read_bytes()  # a pipe can be read only once
     if _start(source).startswith(_GZIP):
         source = gzip.decompress(_content(source))
-    kind = options.format or _format_of(file, _start(source))
+    kind = _format_of(file, _start(source), options.format)
     if kind == "parquet":
         return pl.scan_parquet(source, glob=False).with_columns(_partition(file, source)), None
     if kind == "arrow" and _start(source).startswith(b"ARROW1"):
@@ -206,10 +207,13 @@ def _content(source: Path | bytes) -> bytes:
     return source if isinstance(source, bytes) else source.read_bytes()
 
 
-def _format_of(file: Path, start: bytes) -> str:
+def _format_of(file: Path, start: bytes, given: str | None) -> str:
+    # A model remembers its format, and must still read a later file that is plainly another.
     for kind, signature in _SIGNATURES.items():
-        if re.match(signature, start):
+        if re.match(signature, start) and (given is None or kind in _BINARY):
             return kind
+    if given is not None and (given not in _BINARY or file.suffix.lower() != ".csv"):
+        return given
     kind = format_named(Path(file.name.lower().removesuffix(".gz")).suffix)
     # Exports call text of any dialect .csv, .tsv or even .xls.
     is_text = kind not in FORMATS or kind in _DELIMITED or file.suffix.lower() == ".xls"
