@@ -1,5 +1,6 @@
 //! The arithmetic behind the `covey` Python package. `docs/architecture.md` is the map.
 
+pub mod dissimilarity;
 pub mod error;
 pub mod evaluate;
 pub mod fit;

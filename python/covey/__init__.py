@@ -7,6 +7,9 @@ if TYPE_CHECKING:
     from covey import metrics as metrics
     from covey import plot as plot
     from covey._core import __version__ as __version__
+    from covey.dissimilarity.gower import Gower as Gower
+    from covey.dissimilarity.matrices import cdist as cdist
+    from covey.dissimilarity.matrices import pdist as pdist
     from covey.estimator import ConvergenceWarning as ConvergenceWarning
     from covey.estimator import NotFittedError as NotFittedError
     from covey.hierarchy.tree import Tree as Tree
@@ -19,14 +22,17 @@ if TYPE_CHECKING:
 # Each public name and its module. They load on first use, which keeps `import covey` quick.
 _HOMES = {
     "ConvergenceWarning": "estimator",
+    "Gower": "dissimilarity.gower",
     "KMeans": "partition.kmeans",
     "NotFittedError": "estimator",
     "Scaler": "scaler",
     "Tree": "hierarchy.tree",
     "__version__": "_core",
+    "cdist": "dissimilarity.matrices",
     "config": "settings",
     "load": "storage",
     "metrics": "metrics",
+    "pdist": "dissimilarity.matrices",
     "plot": "plot",
     "read": "table.reading",
 }

@@ -4,6 +4,7 @@ from typing import Any, Self, TypeAlias, TypedDict, final, type_check_only
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.dissimilarity import Dissimilarity
 from covey.partition.centres import Problem
 
 _Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -50,6 +51,15 @@ def dispersion(
     centres: _Doubles | None,
     squared: bool,
 ) -> float: ...
+
+# dissimilarity.rs
+
+def check_cells(run: Run, x: _Floats, layout: str) -> None: ...
+def check_square(run: Run, x: _Floats) -> bool: ...
+def dissimilarity_cells(
+    run: Run, dissimilarity: Dissimilarity, condensed: bool, single: bool, way_out: str
+) -> _Floats: ...
+def prepare_rows(run: Run, x: _Floats, metric: str) -> _Doubles: ...
 
 # kmeans.rs
 

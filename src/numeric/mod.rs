@@ -4,6 +4,7 @@
 //! handed to it. Enter one with `dispatch!(run.simd(), simd => ...)` inside a task: a closure
 //! that crosses to another thread loses the instruction set.
 
+mod any_rows;
 pub mod eigen;
 pub mod layout;
 pub mod moments;
@@ -14,5 +15,6 @@ pub mod simd;
 pub mod tile;
 pub mod totals;
 
+pub use any_rows::AnyRows;
 pub use real::Real;
 pub use rows::{Rows, Weights};

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod dispersion;
+mod dissimilarity;
 mod kmeans;
 mod run;
 mod scaling;
@@ -14,6 +15,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     arrays::register(module)?;
     dispersion::register(module)?;
+    dissimilarity::register(module)?;
     kmeans::register(module)?;
     run::register(module)?;
     scaling::register(module)?;

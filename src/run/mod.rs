@@ -88,4 +88,9 @@ impl Run {
             self.watch.report(done);
         }
     }
+
+    /// [`Self::report`] for a scan that is the whole of the call's work.
+    pub fn report_from_task(&self, done: f64) {
+        self.watch.report(done);
+    }
 }

@@ -61,6 +61,24 @@ class Table:
     def __len__(self) -> int:
         return len(self._data)
 
+    @property
+    def cells(self) -> "NDArray[Any] | pl.DataFrame":
+        """The array or frame, with its own types."""
+        return self._data
+
+    @property
+    def is_single(self) -> bool:
+        """Whether every column is `float32`."""
+        if isinstance(self._data, np.ndarray):
+            return self._data.dtype.type is np.float32
+        return all(str(dtype) == "Float32" for dtype in self._data.dtypes)
+
+    def with_cells(self, cells: Matrix) -> "Table":
+        """Other values under the same column names."""
+        table = Table(cells)
+        table.schema = self.schema
+        return table
+
     @contextmanager
     def numbers(self) -> Iterator[Matrix]:
         """The table as a C-ordered `float32` or `float64` matrix, uncopied if it already is one.

@@ -44,7 +44,7 @@ def _one_each(labels: Any, rows: int | None, name: str) -> NDArray[Any]:
         )
         raise ValueError(f"{name} must have {wanted}, not shape {values.shape}")
     if values.dtype.kind == "O":
-        missing = np.array([_is_null(value) for value in values])
+        missing = np.array([is_null(value) for value in values])
     else:
         missing = values != values
     if missing.any():
@@ -52,7 +52,8 @@ def _one_each(labels: Any, rows: int | None, name: str) -> NDArray[Any]:
     return values
 
 
-def _is_null(value: Any) -> bool:
+def is_null(value: Any) -> bool:
+    """Whether a Python object stands for a missing value."""
     # pandas' NA is neither equal nor unequal to itself.
     same = value == value
     return value is None or not (same is True or same is np.True_)
