@@ -1,6 +1,7 @@
 //! The arithmetic behind the `covey` Python package. `docs/architecture.md` is the map.
 
 pub mod dissimilarity;
+pub mod embed;
 pub mod error;
 pub mod evaluate;
 pub mod fit;

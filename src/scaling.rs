@@ -142,7 +142,7 @@ pub fn whitening<T: Real>(
     let deviations = ArrayView1::from(deviations);
     let correlation =
         products::covariance(run, table, means)? / deviations / deviations.insert_axis(Axis(1));
-    let (values, vectors) = eigen::symmetric(&correlation)?;
+    let (values, vectors) = eigen::symmetric(run, &correlation)?;
     // Cells rounded to `T` make noise of their own, in proportion to their size.
     let rounding = (0..width).filter(|&column| correlation[(column, column)] > 0.0).map(|column| {
         (T::epsilon().wide() * (1.0 + means[column].abs() / deviations[column])).powi(2) / 4.0

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from covey.dissimilarity.gower import Gower as Gower
     from covey.dissimilarity.matrices import cdist as cdist
     from covey.dissimilarity.matrices import pdist as pdist
+    from covey.embed.pca import PCA as PCA
     from covey.estimator import ConvergenceWarning as ConvergenceWarning
     from covey.estimator import NotFittedError as NotFittedError
     from covey.hierarchy.tree import Tree as Tree
@@ -25,6 +26,7 @@ _HOMES = {
     "Gower": "dissimilarity.gower",
     "KMeans": "partition.kmeans",
     "NotFittedError": "estimator",
+    "PCA": "embed.pca",
     "Scaler": "scaler",
     "Tree": "hierarchy.tree",
     "__version__": "_core",

@@ -80,6 +80,26 @@ def nearest_centres(
 ) -> tuple[_Labels, _Doubles]: ...
 def distances_to_centres(run: Run, x: _Floats, centres: _Doubles) -> _Floats: ...
 
+# pca.rs
+
+@type_check_only
+class _Components(TypedDict):
+    mean: _Doubles
+    axes: _Doubles
+    squares: _Doubles
+    total: float
+    weight: float
+    solver: str
+
+def fit_pca(
+    run: Run,
+    x: _Floats,
+    weights: _Doubles | None,
+    count: int | None,
+    share: float,
+    iterate: bool | None,
+) -> _Components: ...
+
 # scaling.rs
 
 def measure_columns(

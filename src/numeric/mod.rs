@@ -8,6 +8,7 @@ mod any_rows;
 pub mod eigen;
 pub mod layout;
 pub mod moments;
+pub mod multiply;
 pub mod products;
 mod real;
 mod rows;

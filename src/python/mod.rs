@@ -4,6 +4,7 @@ mod arrays;
 mod dispersion;
 mod dissimilarity;
 mod kmeans;
+mod pca;
 mod run;
 mod scaling;
 mod tree;
@@ -17,6 +18,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     dispersion::register(module)?;
     dissimilarity::register(module)?;
     kmeans::register(module)?;
+    pca::register(module)?;
     run::register(module)?;
     scaling::register(module)?;
     tree::register(module)?;

@@ -81,6 +81,22 @@ impl Run {
         self.watch.check()
     }
 
+    /// Does long `work` that cannot check for cancellation, such as a library's. On Ctrl-C this
+    /// returns at once, and leaves the work to finish unseen on a thread of its own.
+    pub fn abandonable<R: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> R + Send + 'static,
+    ) -> Result<R> {
+        let worker = std::thread::Builder::new().spawn(work).map_err(|error| {
+            crate::Error::OutOfMemory(format!("the system refused a thread: {error}"))
+        })?;
+        while !worker.is_finished() {
+            self.check()?;
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        Ok(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    }
+
     /// Records the share of the work that is done. Calls from inside a task are ignored, so
     /// that the outermost loop speaks for the whole.
     pub fn report(&self, done: f64) {

@@ -1,0 +1,1 @@
+"""Estimators that map rows to a few dimensions."""
