@@ -34,5 +34,6 @@ ESTIMATORS = [
     Listed(covey.KMeans(3, init="random"), sklearn_exceptions=_RANDOM_START),
     Listed(covey.PCA(2)),
     Listed(covey.PCA(2, whiten=True, svd_solver="randomized")),
+    Listed(covey.GeneticKMeans(3), rows=40_000, sklearn_exceptions=_RANDOM_START),
     *(Listed(covey.Scaler(method), sklearn_exceptions=_NAMESAKE) for method in scaler.METHODS),
 ]

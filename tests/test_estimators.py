@@ -135,7 +135,7 @@ def test_over_256_clusters(listed):
 
 
 @each(takes_weights)
-@pytest.mark.parametrize("weights", [[-1.0] + [1] * 239, [np.nan] * 240, [1, 2], [0] * 240])
+@pytest.mark.parametrize("weights", [[-1.0] + [1] * 239, [np.nan] * 240, [1, 2], [0] * 240, 1e99])
 def test_senseless_weights_are_refused(listed, weights):
     with pytest.raises(ValueError, match="sample_weight"):
         clone(listed.model).fit(X, sample_weight=weights)

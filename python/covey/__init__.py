@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from covey.estimator import ConvergenceWarning as ConvergenceWarning
     from covey.estimator import NotFittedError as NotFittedError
     from covey.hierarchy.tree import Tree as Tree
+    from covey.partition.genetic import GeneticKMeans as GeneticKMeans
     from covey.partition.kmeans import KMeans as KMeans
     from covey.scaler import Scaler as Scaler
     from covey.settings import config as config
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "ConvergenceWarning": "estimator",
     "Gower": "dissimilarity.gower",
+    "GeneticKMeans": "partition.genetic",
     "KMeans": "partition.kmeans",
     "NotFittedError": "estimator",
     "PCA": "embed.pca",

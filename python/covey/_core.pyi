@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from covey.dissimilarity import Dissimilarity
 from covey.partition.centres import Problem
+from covey.partition.genetic import Breeding
 
 _Floats: TypeAlias = NDArray[np.floating[Any]]
 _Doubles: TypeAlias = NDArray[np.float64]
@@ -75,6 +76,9 @@ class _Partition(TypedDict):
 def fit_kmeans(
     run: Run, x: _Floats, weights: _Doubles | None, problem: Problem, n_init: int | None
 ) -> _Partition: ...
+def fit_genetic(
+    run: Run, x: _Floats, weights: _Doubles | None, problem: Problem, breeding: Breeding
+) -> tuple[_Partition, _Doubles]: ...
 def nearest_centres(
     run: Run, x: _Floats, centres: _Doubles, measure: bool
 ) -> tuple[_Labels, _Doubles]: ...

@@ -24,6 +24,13 @@ def count(name: str, value: object, *, least: int = 1, most: int = _LARGEST_COUN
     return whole
 
 
+def auto_count(
+    name: str, value: object, *, least: int = 1, most: int = _LARGEST_COUNT
+) -> int | None:
+    """A whole number within bounds, or `None` for `"auto"`."""
+    return None if is_auto(value) else count(name, value, least=least, most=most)
+
+
 def number(
     name: str,
     value: object,

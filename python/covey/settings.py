@@ -110,7 +110,7 @@ def _thread_count(name: str, value: int | None) -> int | None:
     return None if value is None else arguments.count(name, value, most=_MOST_THREADS)
 
 
-def _byte_count(size: int | str | None) -> int | None:
+def _byte_count(size: float | str | None) -> int | None:
     if size is None:
         return None
     if isinstance(size, str):
@@ -120,6 +120,6 @@ def _byte_count(size: int | str | None) -> int | None:
         amount, prefix, binary = match.groups()
         power = " kmgt".index((prefix or " ").lower())
         size = int(float(amount) * (1024 if binary else 1000) ** power)
-    elif isinstance(size, float) and size.is_integer():
+    elif isinstance(size, float) and size % 1 == 0:
         size = int(size)
     return arguments.count("memory_limit", size, most=2**63 - 1)

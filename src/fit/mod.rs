@@ -1,6 +1,7 @@
 //! What iterative methods share: the driver, restarts, seeding, summaries and numbering.
 
 mod driver;
+pub mod genetic;
 pub mod numbering;
 mod points;
 mod restarts;

@@ -1,4 +1,6 @@
-//! Numbering clusters from the largest down.
+//! Numbering clusters from the largest down, or like earlier ones.
+
+use crate::numeric::Rows;
 
 /// The clusters in the order of their new numbers: by size, then by their first row.
 pub fn largest_first(sizes: &[f64], labels: &[u32]) -> Vec<usize> {
@@ -23,4 +25,30 @@ pub fn renumber(labels: &mut [u32], order: &[usize]) {
         numbers[cluster] = number as u32;
     }
     labels.iter_mut().for_each(|label| *label = numbers[*label as usize]);
+}
+
+/// The order that gives each of `centres` the number of its counterpart among `earlier` ones.
+/// The closest pairs are matched first, so a cluster that stayed put always keeps its number.
+pub fn like(earlier: Rows<'_, f64>, centres: Rows<'_, f64>) -> Vec<usize> {
+    let gap = |old: usize, new: usize| -> f64 {
+        earlier.row(old).iter().zip(centres.row(new)).map(|(a, b)| (a - b) * (a - b)).sum()
+    };
+    let mut free: Vec<usize> = (0..centres.len()).collect();
+    let nearest = |old: usize, free: &[usize]| {
+        let gaps = free.iter().map(|&new| (gap(old, new), old, new));
+        gaps.min_by(|a, b| a.0.total_cmp(&b.0)).expect("as many centres are free as are waiting")
+    };
+    let mut waiting: Vec<_> = (0..earlier.len()).map(|old| nearest(old, &free)).collect();
+    let mut order = vec![0; centres.len()];
+    while let Some(next) = (0..waiting.len()).min_by(|&a, &b| waiting[a].0.total_cmp(&waiting[b].0))
+    {
+        let (_, old, new) = waiting[next];
+        if let Ok(place) = free.binary_search(&new) {
+            order[old] = free.remove(place);
+            waiting.swap_remove(next);
+        } else {
+            waiting[next] = nearest(old, &free);
+        }
+    }
+    order
 }

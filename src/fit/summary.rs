@@ -96,6 +96,11 @@ pub fn search_on<T: Real, R>(
     Ok((search(searched)?, searched.len()))
 }
 
+/// The size of summary on which good centres for the whole table stand out.
+pub fn enough_for(clusters: usize) -> usize {
+    (40 * clusters).max(8192)
+}
+
 /// How many rows a search works on.
 #[derive(Debug, Clone, Copy)]
 pub enum SampleSize {

@@ -1,3 +1,4 @@
 //! Methods that split rows into clusters.
 
+pub mod genetic;
 pub mod kmeans;

@@ -1,5 +1,7 @@
 //! k-means, the genetic search, and what their centres can answer.
 
+use std::time::Duration;
+
 use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -8,6 +10,7 @@ use super::arrays::{Floats, labels_array, matrix, rows_of, weights_of, with_rows
 use super::run::PyRun;
 use crate::fit::summary::SampleSize;
 use crate::nearest;
+use crate::partition::genetic;
 use crate::partition::kmeans::{self, Partition, Problem, Start};
 
 /// [`Problem`], as the Python package spells it.
@@ -65,6 +68,40 @@ fn fit_kmeans<'py>(
     })
 }
 
+/// [`genetic::Options`], as the Python package spells them.
+#[derive(FromPyObject)]
+struct PyBreeding {
+    population_size: Option<usize>,
+    max_generations: Option<usize>,
+    mutation_rate: f64,
+    time_limit: Option<f64>,
+}
+
+/// Run the genetic search. Also returns the best and mean cost of each generation.
+#[pyfunction]
+fn fit_genetic<'py>(
+    py: Python<'py>,
+    run: &PyRun,
+    x: Floats<'py>,
+    weights: Option<PyReadonlyArray1<'py, f64>>,
+    problem: PyProblem<'py>,
+    breeding: PyBreeding,
+) -> PyResult<(Bound<'py, PyDict>, Bound<'py, PyAny>)> {
+    let problem = problem.into();
+    let options = genetic::Options {
+        population: breeding.population_size,
+        generations: breeding.max_generations,
+        mutation_rate: breeding.mutation_rate,
+        time_limit: breeding.time_limit.and_then(|limit| Duration::try_from_secs_f64(limit).ok()),
+    };
+    with_rows!(x, rows => {
+        let table = (rows, weights_of(&weights, rows.len())?);
+        let (partition, history) = run.call(py, |run| genetic::fit(run, table, &problem, &options))?;
+        let costs = history.iter().flat_map(|&(best, mean)| [best, mean]).collect();
+        Ok((describe(py, partition)?, matrix(py, costs, history.len())))
+    })
+}
+
 /// The nearest centre of each row and, if asked for, the squared distance to it.
 #[pyfunction]
 #[expect(clippy::type_complexity, reason = "a pair of arrays")]
@@ -102,6 +139,7 @@ fn distances_to_centres<'py>(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit_kmeans, module)?)?;
+    module.add_function(wrap_pyfunction!(fit_genetic, module)?)?;
     module.add_function(wrap_pyfunction!(nearest_centres, module)?)?;
     module.add_function(wrap_pyfunction!(distances_to_centres, module)?)
 }

@@ -8,6 +8,7 @@ mod watch;
 
 use std::num::NonZero;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use fearless_simd::Level;
 
@@ -95,6 +96,11 @@ impl Run {
             std::thread::sleep(std::time::Duration::from_millis(1));
         }
         Ok(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    }
+
+    /// The age of the run. Only a user's time limit may let it decide anything.
+    pub fn elapsed(&self) -> Duration {
+        self.watch.elapsed()
     }
 
     /// Records the share of the work that is done. Calls from inside a task are ignored, so

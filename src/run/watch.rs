@@ -33,6 +33,10 @@ impl Watch {
         }
     }
 
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
     pub fn report(&self, done: f64) {
         // The bits of non-negative floats order as the floats do, so the bar never falls back.
         if done > 0.0 {

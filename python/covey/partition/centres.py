@@ -82,12 +82,9 @@ class CentreSearch(CentreModel):
         named = isinstance(init, str)
         if named:
             arguments.choice("init", init, ("k-means++", "random"))
-        if self.sample_size is None:
-            sample_size = len(table)
-        elif arguments.is_auto(self.sample_size):
-            sample_size = None
-        else:
-            sample_size = arguments.count("sample_size", self.sample_size, least=n_clusters)
+        sample_size: int | None = len(table)
+        if self.sample_size is not None:
+            sample_size = arguments.auto_count("sample_size", self.sample_size, least=n_clusters)
         return Problem(
             n_clusters=n_clusters,
             centres=None if named else given_centres("init", init, table, n_clusters),

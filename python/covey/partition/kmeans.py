@@ -67,7 +67,7 @@ class KMeans(CentreSearch):
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres. `y` is ignored."""
         arguments.choice("algorithm", self.algorithm, ("lloyd", "elkan"))
-        n_init = None if arguments.is_auto(self.n_init) else arguments.count("n_init", self.n_init)
+        n_init = arguments.auto_count("n_init", self.n_init)
         table = Table(X)
         weights = row_weights(sample_weight, len(table))
         with table.numbers() as x:

@@ -140,14 +140,18 @@ def row_weights(sample_weight: object, rows: int) -> NDArray[np.float64] | None:
         )
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; give some row a weight")
-    return np.require(weights, requirements="CA")
+    if not 1e-25 < weights.max() < 1e25:
+        raise ValueError(
+            f"the largest sample_weight is {weights.max():g}; rescale it to between 1e-25 and 1e25"
+        )
+    return np.require(weights, requirements=["C", "A"])
 
 
 def _to_array(source: object) -> NDArray[Any]:
     if hasattr(source, "toarray"):
         raise TypeError("sparse input is not supported; pass X.toarray()")
     if type(source) is not np.ndarray and isinstance(source, np.ma.MaskedArray):
-        source = source.astype(_float_type(source.dtype)).filled(np.nan)
+        source = np.ma.filled(source.astype(_float_type(source.dtype)), np.nan)
     try:
         array = np.asarray(source)
     except ValueError:

@@ -45,18 +45,20 @@ impl<T: Real> Shards<Lloyd> for Assignment<'_, T> {
 }
 
 impl<T: Real> Assignment<'_, T> {
-    /// Updates to `centres`, and moves any that has no rows until none is left so.
+    /// Updates to `centres`, and moves any that has no rows until none is left so. Returns how
+    /// many labels changed.
     pub fn update_leaving_none_empty(
         &mut self,
         run: &Run,
         centres: &mut Array2<f64>,
-    ) -> Result<()> {
+    ) -> Result<usize> {
+        let mut moved = 0;
         loop {
-            self.update(run, centres)?;
+            moved += self.update(run, centres)?;
             let (empty, spares) = self.vacancies(run)?;
             // A centre placed on a row keeps that row, so this ends within one round a centre.
             if !refill(centres, &empty, &spares) {
-                return Ok(());
+                return Ok(moved);
             }
         }
     }

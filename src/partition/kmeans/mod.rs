@@ -1,12 +1,15 @@
 //! k-means.
 
 mod assignment;
+mod hartigan;
 mod lloyd;
+mod ward;
 
 use ndarray::{Array2, Axis};
 
 pub use assignment::Assignment;
 pub use lloyd::Lloyd;
+pub use ward::Pool;
 
 use crate::fit::summary::{self, SampleSize};
 use crate::fit::{Outcome, Points, Stop, best_of, iterate, numbering, seeding};
@@ -62,28 +65,25 @@ pub fn fit<T: Real>(
     problem: &Problem,
     starts: Option<usize>,
 ) -> Result<Partition<T>> {
-    let points = problem.prepare(run, table, 1)?;
+    let points = problem.prepare(run, table)?;
     let stop = problem.stop(run, &points)?;
-    let sample_size = match problem.start {
-        Start::Given(_) => None,
-        _ => problem.sample_size.for_table(points.len(), (40 * problem.clusters).max(8192)),
-    };
+    let sample_size =
+        problem.sample_size.for_table(points.len(), summary::enough_for(problem.clusters));
     let starts = match (&problem.start, starts) {
-        (Start::Given(_), _) => 1,
         (_, Some(starts)) => starts,
         (Start::Random, None) => 10,
         // Starts on a summary cost little beside the passes over the whole table.
-        (Start::PlusPlus, None) => {
-            sample_size.map_or(1, |size| (points.len() / (4 * size)).clamp(2, 6))
-        }
+        (_, None) => sample_size.map_or(1, |size| (points.len() / (4 * size)).clamp(2, 6)),
     };
 
-    let (mut centres, searched_rows) = if starts == 1 && sample_size.is_none() {
-        (problem.seed(run, run.stream().branch(0), &points)?, points.len())
+    let (mut centres, searched_rows) = if let Some(centres) = problem.given() {
+        (centres.clone(), points.len())
+    } else if starts == 1 && sample_size.is_none() {
+        (problem.draw_centres(run, run.stream().branch(0), &points)?, points.len())
     } else {
         let search = |searched: &Points<'_, T>| {
             let attempt = |stream| {
-                let mut centres = problem.seed(run, stream, searched)?;
+                let mut centres = problem.draw_centres(run, stream, searched)?;
                 let mut assignment = Assignment::new(searched)?;
                 iterate(run, &Lloyd, &mut assignment, &mut centres, stop)?;
                 Ok((assignment.cost(run, &centres)?, centres))
@@ -98,20 +98,19 @@ pub fn fit<T: Real>(
 }
 
 impl Problem {
-    /// Checks the table against the problem, and that `assignments` of it fit in memory.
+    /// Checks the table against the problem, and that the work fits in memory.
     pub(super) fn prepare<'a, T: Real>(
         &self,
         run: &Run,
         (rows, weights): (Rows<'a, T>, Weights<'a>),
-        assignments: usize,
     ) -> Result<Points<'a, T>> {
         require!(u32::try_from(rows.len()).is_ok(), "a table in memory can have {} rows", u32::MAX);
-        if let Start::Given(centres) = &self.start {
+        if let Some(centres) = self.given() {
             require!(centres.nrows() == self.clusters, "init must have a row for each cluster");
             nearest::require_matching(rows, Rows::of(centres))?;
         }
-        let per_row = 4 * nearest::Encoding::stride_for(rows.width()) + 12 + 8 * assignments;
-        let per_centre = 64 * (rows.width() + 8) * assignments;
+        let per_row = 4 * nearest::Encoding::stride_for(rows.width()) + 24;
+        let per_centre = 64 * (rows.width() + 8);
         run.reserve(
             rows.len() as f64 * per_row as f64
                 + self.clusters.min(rows.len()) as f64 * per_centre as f64,
@@ -123,12 +122,21 @@ impl Problem {
         Ok(points)
     }
 
+    /// The centres that the user gave.
+    pub(super) fn given(&self) -> Option<&Array2<f64>> {
+        match &self.start {
+            Start::Given(centres) => Some(centres),
+            _ => None,
+        }
+    }
+
     pub(super) fn stop<T: Real>(&self, run: &Run, points: &Points<'_, T>) -> Result<Stop> {
         let unit = if self.tolerance > 0.0 { points.moments(run)?.typical_variance() } else { 0.0 };
         Ok(Stop { max_iter: self.max_iter, tolerance: self.tolerance * unit })
     }
 
-    pub(super) fn seed<T: Real>(
+    /// New starting centres, even if some were given.
+    pub(super) fn draw_centres<T: Real>(
         &self,
         run: &Run,
         stream: Stream,
@@ -136,8 +144,9 @@ impl Problem {
     ) -> Result<Array2<f64>> {
         let random = &mut stream.random();
         match &self.start {
-            Start::Given(centres) => Ok(centres.clone()),
-            Start::PlusPlus => seeding::greedy_plus_plus(run, random, points, self.clusters),
+            Start::PlusPlus | Start::Given(_) => {
+                seeding::greedy_plus_plus(run, random, points, self.clusters)
+            }
             Start::Random => {
                 let rows =
                     seeding::random_rows(random, points.len(), points.weights, self.clusters);
@@ -157,7 +166,7 @@ impl Problem {
     ) -> Result<Partition<T>> {
         centres.mapv_inplace(|cell| T::narrow(cell).wide());
         assignment.update_leaving_none_empty(run, &mut centres)?;
-        let rounds = if matches!(self.start, Start::Given(_)) { 0 } else { self.clusters + 8 };
+        let rounds = if self.given().is_some() { 0 } else { self.clusters + 8 };
         // Ties go to the lower number, so numbering can change sizes. It only ever makes the
         // larger cluster larger, and so comes to rest.
         for _ in 0..rounds {
