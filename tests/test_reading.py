@@ -128,6 +128,13 @@ def test_a_late_accent_gap_or_word_is_seen(read):
         assert read(start + "oops,Bern\n")["x"][0] == "0.25"
 
 
+def test_codes_gap_words_and_blank_rows_far_down_are_seen(read):
+    start = "n,x\nNA,0.25\n" + "12,0.5\n3,NA\n" * 200
+    assert read(start + "NA,NA\n,\n-5,1\n").tail(2).rows() == [(None, None), (-5, 1.0)]
+    assert read(start + "007,1\n")["n"][-1] == "007"
+    assert read(start + "+441234567890,1\n")["n"][-1] == "+441234567890"
+
+
 def test_ids_keep_their_digits(read):
     long = "1234567890123456789012345"
     frame = read(f"a,b,c,d\n007,{long},9007199254740993,9999999999999999999\n12,5,NA,1\n")

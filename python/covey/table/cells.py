@@ -24,12 +24,12 @@ _CODE = r"^(0\d|\+\d{8}|\d{20})"
 
 
 def typed(frame: pl.DataFrame, options: ReadOptions, separator: str = ",") -> pl.DataFrame:
-    """Give each column of trimmed text its type. Columns that have one hold decimal points."""
+    """Give each column of trimmed text its type. Floats among them had decimal points."""
     marks = set()
     readings: dict[str, dict[str, pl.Series]] = {}
     for name, column in frame.to_dict().items():
         if column.dtype != pl.String:
-            marks.add(".")
+            marks |= {"."} if column.dtype.is_float() else set()
             continue
         found = _readings(column.alias(""), options.markers(name), options.decimal or ".,")
         if name in options.verbatim:
@@ -118,7 +118,9 @@ def likely_mark(text: pl.Series) -> str:
 
 def holds_codes(text: pl.Series) -> bool:
     """Whether the cells are digits that would not survive as numbers, such as `007`."""
-    if not text.str.contains(_CODE).any():
+    cell = pl.first()
+    suspects = text.to_frame().filter((cell < "1") | (cell.str.len_bytes() >= 20)).to_series()
+    if not suspects.str.contains(_CODE).any():
         return False
     return not text.str.contains(r"\d[.,eE]").any()
 

@@ -1,47 +1,59 @@
 """Text files of separated values: sniff the head, then let polars read the rest."""
 
+import codecs
 import csv
 import io
+import mmap
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
+from pathlib import Path
 from statistics import median_high
+from typing import NamedTuple, TypeAlias
 
 import chardet
 import polars as pl
 
+from covey.table.cells import GAPS
 from covey.table.layout import HEAD_ROWS, Layout, Row, find_layout, is_remark, named
 from covey.table.options import ReadOptions
 
-_HEAD_BYTES = 2**20
+Bytes: TypeAlias = bytes | mmap.mmap
+
+_HEAD_BYTES = 2**18
 _SNIFFED_CHARACTERS = 20_000
 _SEPARATORS = [",", ";", "\t", "|", " "]
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\r?\n')
 _FIELD = r'"[^"]*"|\S+'
-_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d*)?([eE][-+]?\d+)?|")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d*)?([eE][-+]?\d+)?")
 _SURELY_DECIMAL = re.compile(r"-?(0\.\d*|\d+\.(\d\d?|\d{4,}))([eE][-+]?\d+)?")
 
 
-def as_utf8(raw: bytes, encoding: str | None) -> bytes:
-    """The file's text in UTF-8, without a byte-order mark."""
-    encoding = (
-        encoding
-        or (chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)["encoding"])
-    )
-    if encoding in ("ascii", None):
+def as_utf8(raw: Bytes, encoding: str | None) -> Bytes:
+    """The file's text in UTF-8: `raw` itself if it already is."""
+    if encoding is None:
+        # The stretch that tells most is the first one that is not plain ASCII.
+        stretches = (raw[at : at + _HEAD_BYTES] for at in range(0, len(raw), _HEAD_BYTES))
+        telling = next((part for part in stretches if not part.isascii()), raw[:_HEAD_BYTES])
+        found = chardet.detect(telling, max_bytes=_HEAD_BYTES - 4, include_encodings=_ENCODINGS)
+        encoding = found["encoding"]
+    if encoding in ("ascii", "utf-8", None) and raw[:3] != codecs.BOM_UTF8:
         return raw
     try:
-        return raw.decode(encoding).removeprefix("\ufeff").encode()
+        return str(raw, encoding or "utf-8").removeprefix("\ufeff").encode()
     except UnicodeError as error:
         raise ValueError(f"it is not {encoding} text ({error}); pass its encoding") from None
 
 
-def read_cells(raw: bytes, options: ReadOptions) -> tuple[pl.DataFrame, str]:
-    """The table as trimmed text or, where that is safe, as floats; and its separator."""
+def read_cells(source: Path | bytes, options: ReadOptions) -> tuple[pl.DataFrame, str]:
+    """The table as trimmed text or, where that is safe, as numbers; and its separator."""
+    raw: Bytes = source if isinstance(source, bytes) else _mapped(source)
     data = as_utf8(raw, options.encoding)
-    if re.search(rb"\r[^\n]", data[:_HEAD_BYTES]) and data.count(b"\n", 0, _HEAD_BYTES) < 2:
-        data = data.replace(b"\r", b"\n")
+    if re.search(rb"\r[^\n]", start := data[:_HEAD_BYTES]) and start.count(b"\n") < 2:
+        data = data[:].replace(b"\r", b"\n")
+    source = source if data is raw else data[:]
     end = data.find(b"\n", _HEAD_BYTES)
     head = data[: end if end > 0 else None].decode(errors="replace")
     if head.count("\0") > len(head) / 10 or "\ufffd" in head[:4096]:
@@ -57,21 +69,27 @@ def read_cells(raw: bytes, options: ReadOptions) -> tuple[pl.DataFrame, str]:
         return named(pl.DataFrame(schema=_text_schema(width)), header), separator
     skip = lines[layout.first]
     if separator == " ":
-        return named(_split_on_spaces(data, skip, width), header), separator
+        return named(_split_on_spaces(source, skip, width), header), separator
     cells = None
     if f'{separator} "' not in head and not (separator == "\t" and _has_tab_runs(body)):
-        cells = _read_with_polars(data, separator, skip, width, _floats(body, header, options))
+        read = partial(_read_with_polars, source, separator, skip, width)
+        numbers = _plain_numbers(body, header, options)
+        cells = read(numbers)
+        if numbers and (cells is None or _may_confuse_rows(cells, numbers)):
+            cells = read({})
     if cells is None:
-        cells = _read_row_by_row(data, separator, skip, width)
-    return named(pl.DataFrame([trimmed(column) for column in cells]), header), separator
+        cells = _read_row_by_row(data[:], separator, skip, width).select(trimmed(pl.all()))
+    return named(cells, header), separator
 
 
-def trimmed(column: pl.Series) -> pl.Series:
+def trimmed(text: pl.Expr) -> pl.Expr:
     """Text without its padding, and null where nothing is left."""
-    if column.dtype != pl.String:
-        return column
-    cell = pl.first().str.strip_chars()
-    return column.to_frame().select(pl.when(cell != "").then(cell)).to_series()
+    return text.str.strip_chars().replace("", None)
+
+
+def _mapped(file: Path) -> mmap.mmap:
+    with file.open("rb") as stream:
+        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def _sniff(head: str) -> str:
@@ -138,19 +156,34 @@ def _has_tab_runs(body: Sequence[Row]) -> bool:
     return len(set(map(len, body))) > 1 and len({sum(map(bool, row)) for row in body}) == 1
 
 
-def _floats(body: Sequence[Row], header: Row | None, options: ReadOptions) -> list[int]:
-    """The columns that polars may parse as it reads: plain numbers with a decimal point."""
-    if options.decimal == ",":
-        return []
-    kept_as_text = {i for i, name in enumerate(header or ()) if name in options.verbatim}
-    return [
-        i
-        for i, cells in enumerate(zip(*body, strict=False))
-        if i not in kept_as_text
-        and f"x{i + 1}" not in options.verbatim
-        and all(map(_PLAIN_NUMBER.fullmatch, cells))
-        and any(map(_SURELY_DECIMAL.fullmatch, cells))
-    ]
+class _Plain(NamedTuple):
+    is_whole: bool
+    gap: str
+
+
+def _plain_numbers(
+    body: Sequence[Row], header: Row | None, options: ReadOptions
+) -> dict[int, _Plain]:
+    """The columns that start as plain numbers, which polars can then try to parse as it reads."""
+    found = {}
+    for i, cells in enumerate(zip(*body, strict=False)):
+        name = header[i] if header and i < len(header) and header[i] else f"x{i + 1}"
+        numbers = list(filter(_PLAIN_NUMBER.fullmatch, cells))
+        words = {*cells} - {*numbers, ""}
+        if name in options.verbatim or len(words) > 1 or not numbers:
+            continue
+        if all(word.lower() in GAPS for word in words):
+            is_whole = all(number.lstrip("-").isdecimal() for number in numbers)
+            is_decimal = options.decimal != "," and any(map(_SURELY_DECIMAL.fullmatch, numbers))
+            if is_whole or is_decimal:
+                found[i] = _Plain(is_whole, min(words, default=""))
+    return found
+
+
+def _may_confuse_rows(cells: pl.DataFrame, numbers: dict[int, _Plain]) -> bool:
+    """Whether a row that looks blank may be one of gap words, which is a row all the same."""
+    has_words = any(plain.gap for plain in numbers.values())
+    return has_words and cells.select(pl.all_horizontal(pl.all().is_null()).any()).item()
 
 
 def _text_schema(width: int) -> dict[str, type[pl.DataType]]:
@@ -158,17 +191,34 @@ def _text_schema(width: int) -> dict[str, type[pl.DataType]]:
 
 
 def _read_with_polars(
-    data: bytes, separator: str, skip: int, width: int, floats: Sequence[int]
+    source: Path | bytes, separator: str, skip: int, width: int, numbers: dict[int, _Plain]
 ) -> pl.DataFrame | None:
-    """`None` if the quotes or the number of fields are irregular."""
-    schema = _text_schema(width) | {str(i): pl.Float64 for i in floats}
+    """`None` if the quotes or the number of fields are irregular, or `numbers` are not plain."""
+
+    def parsed(i: int) -> pl.Expr:
+        cell = pl.nth(i)
+        if i not in numbers:
+            return trimmed(cell)
+        if not numbers[i].is_whole:
+            return cell.fill_nan(None)
+        # Whole numbers come as text, so that the cast can be made to fail on a code such as 007.
+        is_code = (cell < "1") & (cell != "0") & ~cell.str.starts_with("-")
+        return pl.when(is_code).then(pl.lit("code")).otherwise(cell).cast(pl.Int64).alias(str(i))
+
+    floats = {str(i): pl.Float64 for i, plain in numbers.items() if not plain.is_whole}
     try:
-        cells = pl.read_csv(
-            data, has_header=False, separator=separator, skip_lines=skip, schema=schema
+        cells = pl.scan_csv(
+            source,
+            has_header=False,
+            separator=separator,
+            skip_lines=skip,
+            schema=_text_schema(width) | floats,
+            null_values={str(i): plain.gap for i, plain in numbers.items() if plain.gap} or None,
+            glob=False,
         )
+        return cells.select(map(parsed, range(width))).collect()
     except pl.exceptions.PolarsError:
-        return _read_with_polars(data, separator, skip, width, []) if floats else None
-    return cells.fill_nan(None)
+        return None
 
 
 def _read_row_by_row(data: bytes, separator: str, skip: int, width: int) -> pl.DataFrame:
@@ -187,10 +237,10 @@ def _read_row_by_row(data: bytes, separator: str, skip: int, width: int) -> pl.D
     return pl.DataFrame(rows, schema=_text_schema(width), orient="row")
 
 
-def _split_on_spaces(data: bytes, skip: int, width: int) -> pl.DataFrame:
+def _split_on_spaces(source: Path | bytes, skip: int, width: int) -> pl.DataFrame:
     line = pl.col("line")
     fields = (
-        pl.scan_lines(data, name="line", row_index_name="number", row_index_offset=1)
+        pl.scan_lines(source, name="line", glob=False, row_index_name="number", row_index_offset=1)
         .slice(skip)
         .filter(line.str.contains(r"\S") & ~line.str.contains("^(# |```)"))
         .with_columns(line.str.extract_all(_FIELD))

@@ -147,15 +147,14 @@ def _read_part(file: Path, options: ReadOptions) -> tuple[pl.LazyFrame, str | No
         return pl.scan_parquet(source, glob=False).with_columns(_partition(file, source)), None
     if kind == "arrow" and _start(source).startswith(b"ARROW1"):
         return pl.scan_ipc(source, glob=False), None
-    raw = _content(source)
-    if not raw or raw.isspace():
+    if not _start(source).strip():
         raise ValueError("the file is empty")
     if kind in _DELIMITED:
         from covey.table.delimited import read_cells
 
-        table, separator = read_cells(raw, replace(options, format=kind))
+        table, separator = read_cells(source, replace(options, format=kind))
         return layout.without_total(table).lazy(), separator
-    return _read_typed(raw, kind, options).lazy(), None
+    return _read_typed(_content(source), kind, options).lazy(), None
 
 
 def _read_typed(raw: bytes, kind: str, options: ReadOptions) -> pl.DataFrame:
@@ -173,9 +172,9 @@ def _read_typed(raw: bytes, kind: str, options: ReadOptions) -> pl.DataFrame:
         case "arff":
             from covey.table.weka import read_arff
 
-            return read_arff(as_utf8(raw, options.encoding).decode())
+            return read_arff(str(as_utf8(raw, options.encoding), "utf-8"))
         case _:
-            text = as_utf8(raw, options.encoding).lstrip()
+            text = as_utf8(raw, options.encoding)[:].lstrip()
             reader = pl.read_json if text.startswith(b"[") else pl.read_ndjson
             return reader(io.BytesIO(text), infer_schema_length=None)
 

@@ -23,7 +23,8 @@ def read_workbook(raw: bytes, options: ReadOptions) -> pl.DataFrame:
         exact = book.load_sheet(sheet.name, header_row=None, dtypes="float").to_polars()
     except fastexcel.FastExcelError as error:
         raise ValueError(f"it is no readable workbook: {str(error).splitlines()[0]}") from None
-    text = pl.DataFrame([_in_full(trimmed(c), x) for c, x in zip(text, exact, strict=True)])
+    text = text.select(trimmed(pl.all()))
+    text = pl.DataFrame([_in_full(c, x) for c, x in zip(text, exact, strict=True)])
     layout = find_layout(text.head(HEAD_ROWS).fill_null("").rows(), options.header)
     frame = typed(without_total(named(text.slice(layout.first), layout.header)), options)
     return pl.DataFrame({name: _with_dates(c.alias("")) for name, c in frame.to_dict().items()})

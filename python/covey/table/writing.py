@@ -56,7 +56,7 @@ def _write_to(
 ) -> None:
     match kind:
         case "parquet":
-            table.sink_parquet(stream)
+            table.sink_parquet(stream, compression_level=1)
         case "arrow":
             table.sink_ipc(stream)
         case "jsonl":
