@@ -6,7 +6,8 @@ SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src -name '*.rs')
 
 demo: .venv/built
 	mkdir -p build
-	$(BIN)/covey cluster docs/penguins.csv -k 3 -o build/penguins.csv --model build/penguins.covey
+	$(BIN)/covey cluster docs/penguins.csv --response species --exclude year \
+		-o build/penguins.csv --model build/penguins.covey --report build/penguins.html
 
 test: .venv/built .venv/dev
 	cargo test --locked

@@ -32,6 +32,20 @@ def groups(rows: int, columns: int, count: int, dtype: str = "float64", seed: in
     return x
 
 
+def touching_clusters(seed: int) -> tuple[Array, int]:
+    """3 to 40 round clusters of unequal size, 4 to 5 deviations from the next; and how many."""
+    random = np.random.default_rng(seed)
+    k, columns = int(random.integers(3, 41)), random.choice([2, 3, 5, 10, 20])
+    gap, centres = random.uniform(4, 5), np.zeros((1, columns))
+    while len(centres) < k:
+        step = random.normal(size=columns)
+        centre = random.choice(centres) + gap * step / np.linalg.norm(step)
+        if np.linalg.norm(centres - centre, axis=1).min() > 0.999 * gap:
+            centres = np.vstack([centres, centre])
+    sizes = (random.choice([100, 300, 1000]) * random.uniform(0.5, 1.5, k)).astype(int)
+    return np.repeat(centres, sizes, axis=0) + random.normal(size=(sizes.sum(), columns)), k
+
+
 def public_path(name: str) -> Path:
     """The file of a public table, such as `tables/diamonds.parquet`."""
     folder = os.environ.get("COVEY_TEST_DATA")

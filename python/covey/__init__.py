@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from covey.estimator import ConvergenceWarning as ConvergenceWarning
     from covey.estimator import NotFittedError as NotFittedError
     from covey.hierarchy.tree import Tree as Tree
+    from covey.job.clustering import Clustering as Clustering
+    from covey.job.fitting import cluster as cluster
     from covey.partition.genetic import GeneticKMeans as GeneticKMeans
     from covey.partition.kmeans import KMeans as KMeans
     from covey.scaler import Scaler as Scaler
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 # Each public name and its module. They load on first use, which keeps `import covey` quick.
 _HOMES = {
+    "Clustering": "job.clustering",
     "ConvergenceWarning": "estimator",
     "Gower": "dissimilarity.gower",
     "GeneticKMeans": "partition.genetic",
@@ -33,6 +36,7 @@ _HOMES = {
     "Tree": "hierarchy.tree",
     "__version__": "_core",
     "cdist": "dissimilarity.matrices",
+    "cluster": "job.fitting",
     "config": "settings",
     "load": "storage",
     "metrics": "metrics",

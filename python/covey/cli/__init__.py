@@ -16,7 +16,11 @@ from typing import Any, NoReturn
 from covey.cli import options
 from covey.text import printable
 
-COMMANDS: dict[str, str] = {}
+COMMANDS = {
+    "cluster": "find clusters in a table, and explain them",
+    "label": "add a saved model's clusters to a table",
+    "refit": "update a saved model on a new table, keeping its numbers",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

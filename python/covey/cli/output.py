@@ -25,7 +25,9 @@ def check_targets(args: argparse.Namespace, *others: str | None) -> None:
         raise ValueError("--json and -o - both need standard output; write the table to a file")
     if "-" in others:
         raise ValueError("only the table can go to standard output; name a file")
-    taken = set()
+    saved = getattr(args, "saved", None)
+    replaces_model = saved is not None and saved == getattr(args, "model", None)
+    taken = {Path(saved).expanduser().resolve()} if saved and not replaces_model else set()
     for name in (table, *others):
         if name is None or name == "-":
             continue

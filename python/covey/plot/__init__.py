@@ -4,12 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from covey.plot.clusterings import candidates as candidates
+    from covey.plot.clusterings import clusters as clusters
+    from covey.plot.clusterings import convergence as convergence
+    from covey.plot.clusterings import profile as profile
     from covey.plot.trees import dendrogram as dendrogram
 
 # Each function and its module, which loads on first use. A module must not share a function's
 # name, because importing it would put the module in the function's place.
 _HOMES: dict[str, str] = {
+    "candidates": "clusterings",
+    "clusters": "clusterings",
+    "convergence": "clusterings",
     "dendrogram": "trees",
+    "profile": "clusterings",
 }
 
 if not TYPE_CHECKING:

@@ -1,0 +1,79 @@
+"""Prepare a table's columns, choose the number of clusters, and find them."""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from covey.cli import options, output
+
+if TYPE_CHECKING:
+    from covey.job.clustering import Clustering
+    from covey.table.source import Source
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-k", "--n-clusters", type=_count, default="auto", metavar="N", help="default: auto"
+    )
+    parser.add_argument("--method", default="auto", help="genetic (the default), kmeans, ward, …")
+    add_results(parser)
+    options.add_columns(parser)
+    options.add_preparation(parser)
+    options.add_reading(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from covey.job.fitting import cluster
+    from covey.table.preparation import open_table
+
+    output.check_targets(args, args.model, args.report)
+    wishes = options.columns(args) | options.preparation(args)
+    source = open_table(args.file, args.id, args.categorical, **options.reading(args))
+    result = cluster(source, args.n_clusters, method=args.method, random_state=args.seed, **wishes)
+    deliver(args, result, source)
+
+
+def add_results(parser: argparse.ArgumentParser, *, needs_model: bool = False) -> None:
+    """The flags that `deliver` obeys."""
+    options.add_output(parser, "the table with its clusters")
+    parser.add_argument(
+        "--model", metavar="FILE", required=needs_model, help="save the model, for covey label"
+    )
+    parser.add_argument("--report", metavar="FILE", help="write a self-contained HTML report")
+    options.add_json(parser)
+
+
+def deliver(args: argparse.Namespace, result: "Clustering", source: "Source") -> None:
+    """Write the files that were asked for, and print the summary."""
+    from covey.job.summary import facts
+
+    if args.model:
+        result.save(args.model)
+    if args.report:
+        result.report(args.report)
+    if args.output:
+        write_labelled(result, source, args.output)
+    written = [name for name in (args.output, args.model, args.report) if name and name != "-"]
+    ending = (
+        f"Wrote {', '.join(written)}" if written else "To keep this, add -o, --model or --report."
+    )
+    output.show(args, f"{result}\n\n{ending}", facts(result))
+
+
+def write_labelled(result: "Clustering", source: "Source", path: str) -> None:
+    """Stream `source` to `path` with its labels, and say if a new column had to be renamed."""
+    import warnings
+
+    from covey.table.writing import write
+
+    for usual, name in result.added(source).items():
+        if name != usual:
+            warnings.warn(
+                f"the table has a column {usual!r}, so the new one is {name!r}", stacklevel=1
+            )
+    write(result.labelling(source), path)
+
+
+def _count(text: str) -> int | str:
+    if text != "auto" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number or auto, not {text!r}")
+    return text if text == "auto" else int(text)

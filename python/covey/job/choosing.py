@@ -1,0 +1,147 @@
+"""Choosing the number of clusters."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from covey.job import structure
+from covey.job.ladder import ladder
+from covey.job.profiles import cluster_sums
+from covey.job.structure import CANDIDATES, TOUCHING, Evidence, spaced
+from covey.partition.kmeans import KMeans
+from covey.table import Matrix
+from covey.table.features import Floats
+from covey.table.preparation import Preparation
+
+MOST_CLUSTERS = 50
+MERIT = (
+    (pl.col("silhouette") - pl.col("reference")).fill_null(0)
+    + 0.1 * pl.col("stability").fill_null(0)
+    - 0.002 * pl.col("k")
+)
+"""What ranks the candidates when no elbow is clear."""
+
+_LOOK_AHEAD = 3
+_CLEAR_ELBOW = 1.9
+_ELBOW_BY_SHAPE = 1.0  # with few clusters, the outline of any cloud makes elbows of its own
+_SHARP_ELBOW = 2.5
+_SAMPLE_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**18, 4000, 12_000
+
+
+@dataclass
+class Choice:
+    """The chosen k, centres to start from, the scores of every k, and the reason in words."""
+
+    k: int
+    centres: Matrix
+    candidates: pl.DataFrame
+    reason: str
+
+    def joined(self, final: Evidence) -> Evidence:
+        """`final`, among the scores of the other candidates."""
+        others = self.candidates.with_columns(chosen=False)
+        candidates = others.update(final.candidates, on="k", how="full").sort("k")
+        return replace(final, candidates=candidates, reason=self.reason)
+
+
+def choose(matrix: Matrix, preparation: Preparation, seed: int) -> Choice:
+    """The finest clear elbow of the dispersion or, without one, the best silhouette.
+
+    Silhouettes alone prefer a few groups of groups, and merge any two clusters that touch.
+    """
+    x = spaced(matrix, int(np.clip(_SAMPLE_CELLS // matrix.shape[1], _FEWEST_ROWS, _MOST_ROWS)))
+    highest = int(np.clip(len(x) // 3, 2, MOST_CLUSTERS))
+    fits = ladder(x, highest + _LOOK_AHEAD, 1, seed)
+    if len(x) < 3 or 2 not in fits:
+        raise ValueError(
+            f"{len(matrix):,} rows, of which {len(fits)} differ, are too few to choose the number "
+            "of clusters from; pass it"
+        )
+    tried = {k: fit for k, fit in fits.items() if 2 <= k <= highest}
+    elbows = _elbows([fit.inertia_ for fit in fits.values()], highest)
+    discrete = structure.discrete_spans(spaced(matrix), preparation)
+    candidates = _score(spaced(matrix), tried, discrete, seed).with_columns(
+        dispersion=pl.Series([fit.inertia_ * len(matrix) / len(x) for fit in tried.values()]),
+        elbow=pl.Series([elbows[k] for k in tried], dtype=pl.Float64),
+    )
+    k, crossed = _finest_elbow(x, fits, elbows, discrete, seed)
+    reason = f"The gain from each further cluster drops after {k}."
+    if crossed > k:
+        reason += f" {crossed} would only split them by categories that go with nothing else."
+    if k == 1:
+        k = candidates.sort(MERIT, descending=True, maintain_order=True)["k"][0]
+        reason = f"None stands out; {k} best combines silhouette, stability and few clusters."
+    return Choice(k, fits[k].cluster_centers_, candidates, reason)
+
+
+def _elbows(dispersions: list[float], highest: int) -> dict[int, float]:
+    """For each k, how many times more the step to it gains than the next few steps do."""
+    floor = 1e-9 * dispersions[0]
+    gains = -np.diff(np.log(np.maximum(dispersions, floor)))
+    return {
+        k: float(
+            min(gains[k - 2] / max(gains[k - 1 :][:_LOOK_AHEAD].sum() / _LOOK_AHEAD, 1e-9), 99)
+        )
+        for k in range(2, min(highest, len(dispersions)) + 1)
+    }
+
+
+def _finest_elbow(
+    x: Matrix, fits: dict[int, KMeans], elbows: dict[int, float], discrete: list[slice], seed: int
+) -> tuple[int, int]:
+    """That k, and the last one passed over for its categories; 1 where there is none."""
+    best = crossed = 1
+    for k, elbow in elbows.items():
+        # A finer grouping replaces a coarser one if it is sharp, or nearly as clear.
+        if elbow < max(
+            _CLEAR_ELBOW + _ELBOW_BY_SHAPE / k, min(_SHARP_ELBOW, 0.8 * elbows.get(best, 0))
+        ):
+            continue
+        if np.quantile(structure.separation(x, fits[k].labels_), 0.1) < TOUCHING:
+            continue
+        if _only_crosses(x, fits[best], fits[k], discrete, seed):
+            crossed = k
+        else:
+            best = k
+    return best, crossed
+
+
+def _only_crosses(
+    x: Matrix, coarse: KMeans, fine: KMeans, discrete: list[slice], seed: int
+) -> bool:
+    """Whether `fine` only splits the `coarse` clusters by categories that go with nothing else."""
+    gains = _explained(x, fine) - _explained(x, coarse)
+    if sum(gains[span].sum() for span in discrete) < 0.75 * gains.sum():
+        return False
+    random = np.random.default_rng(seed)
+    shuffled, in_order = x.copy(), coarse.labels_.argsort(kind="stable")
+    for span in discrete:
+        shuffled[in_order, span] = x[np.argsort(coarse.labels_ + random.random(len(x))), span]
+    by_chance = ladder(shuffled, fine.n_clusters, fine.n_clusters, seed).get(fine.n_clusters)
+    return not by_chance or by_chance.inertia_ - fine.inertia_ <= 0.15 * gains.sum()
+
+
+def _explained(x: Matrix, fit: KMeans) -> Floats:
+    """The sum of squares of each column that the clusters' means account for."""
+    sizes = np.maximum(np.bincount(fit.labels_, minlength=fit.n_clusters), 1)
+    return np.sum(cluster_sums(x, fit.labels_, fit.n_clusters) ** 2 / sizes[:, None], axis=0)  # type: ignore[no-any-return]
+
+
+def _score(view: Matrix, fits: dict[int, KMeans], discrete: list[slice], seed: int) -> pl.DataFrame:
+    labels = {k: fit.predict(view) for k, fit in fits.items()}
+    stability = structure.stabilities(view, labels, seed)
+    noise = structure.structureless(view, discrete, seed)
+    by_chance = ladder(noise, max(fits), 2, seed)
+    rows = [
+        {
+            "k": k,
+            "silhouette": structure.mean_silhouette(view, labels[k]),
+            "stability": stability.get(k),
+            "reference": structure.mean_silhouette(noise, by_chance[k].labels_)
+            if k in by_chance
+            else None,
+        }
+        for k in fits
+    ]
+    return pl.DataFrame(rows, schema=CANDIDATES)

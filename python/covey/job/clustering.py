@@ -1,0 +1,205 @@
+"""The result of the job."""
+
+import copy
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, overload
+
+import numpy as np
+import polars as pl
+
+from covey import storage
+from covey.job import drift, summary
+from covey.job.methods import Rule, takes_mixed
+from covey.job.profiles import Profile
+from covey.job.structure import Evidence, View
+from covey.table import TableLike
+from covey.table.preparation import Preparation
+from covey.table.source import Source, exactly, unused_name
+
+
+@dataclass(eq=False, repr=False)
+class Clustering(storage.Storable):
+    """Clusters of a table's rows, with all that it takes to label another. See `covey.cluster`.
+
+    Attributes:
+        preparation: How the columns become the matrix that was clustered.
+        dispersion: The sum of squared distances from the prepared rows to their clusters' means.
+        rows: The number of rows in the fitted table, with those that had no usable value.
+    """
+
+    preparation: Preparation
+    dispersion: float
+    rows: int
+    _rule: Rule
+    _profile: Profile
+    _evidence: Evidence
+    _baseline: list[drift.Spread]
+    _seed: int
+    _labels: pl.Series | None
+    _view: View | None
+
+    @property
+    def n_clusters(self) -> int:
+        """The number of clusters."""
+        return len(self._profile.sizes)
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of fitted rows in each cluster."""
+        return [int(size) for size in self._profile.sizes]
+
+    @property
+    def labels(self) -> pl.Series:
+        """The cluster of each fitted row, in input order; null for a row with no usable value."""
+        if self._labels is None:
+            raise AttributeError("a saved model holds no labels; call label(table)")
+        return self._labels
+
+    @property
+    def columns(self) -> pl.DataFrame:
+        """Each column's `name`, `role` and a `note`: why, and what was filled or capped."""
+        return self.preparation.columns
+
+    @property
+    def candidates(self) -> pl.DataFrame:
+        """A row for each k tried: `k`, `dispersion`, `silhouette`, `stability`, `chosen`.
+
+        `reference` is the silhouette that rows of the same spread reach without any structure.
+        """
+        return self._evidence.candidates
+
+    @property
+    def strength(self) -> str:
+        """How much structure the clusters reflect: `"strong"`, `"moderate"` or `"weak"`."""
+        return self._evidence.strength
+
+    @property
+    def estimator(self) -> Any:
+        """The clusterer, as fitted to the prepared rows in an order of the job's own."""
+        return self._rule.model
+
+    def view(self) -> View:
+        """Up to 2,000 of the prepared rows, with their labels and silhouettes."""
+        if self._view is None:
+            raise ValueError("a saved model holds no rows to draw")
+        return self._view
+
+    def profile(self) -> pl.DataFrame:
+        """A row for each cluster: `cluster`, `size`, `share`, `distinctive`, then typical values.
+
+        These are in the table's own units: a number's mean without its gaps and wild values, and
+        the commonest category. The response comes last.
+        """
+        return self._profile.frame(self.preparation)
+
+    @overload
+    def label(self, table: pl.LazyFrame, **reading: Any) -> pl.LazyFrame: ...
+    @overload
+    def label(self, table: TableLike, **reading: Any) -> pl.DataFrame: ...
+    def label(self, table: TableLike, **reading: Any) -> pl.DataFrame | pl.LazyFrame:
+        """`table` with `cluster` and `distance` added, and `confidence` for a soft method.
+
+        A `LazyFrame` stays lazy. A name that is taken gets a suffix, as in `distance_2`. `reading`
+        overrides the remembered options of `covey.read`.
+
+        Raises:
+            ValueError: If a needed column is missing, or holds something else than at the fit.
+        """
+        source = self.preparation.open(table, **reading)
+        if isinstance(table, pl.LazyFrame):
+            return self.labelling(source)
+        source.hold()
+        return source.data.lazy().collect().hstack(self._assign(source).rename(self.added(source)))
+
+    def labelling(self, source: Source) -> pl.LazyFrame:
+        """`label` as a query, which holds only a few batches of rows at a time."""
+        names = self.preparation.locate(source)
+        results = self._results(names).struct.rename_fields(list(self.added(source).values()))
+        holder = unused_name("covey", [*source.schema, *self.added(source).values()])
+        return source.data.lazy().with_columns(results.alias(holder)).unnest(holder)
+
+    def added(self, source: Source) -> dict[str, str]:
+        """The columns that `label` adds, and the names that they get in `source`."""
+        return {name: unused_name(name, source.schema) for name in self._result_types()}
+
+    def expr(self) -> pl.Expr:
+        """The cluster as a polars expression, for `with_columns` in lazy and streaming queries."""
+        names = [feature.name for feature in self.preparation.features]
+        return self._results(names).struct.field("cluster")
+
+    def check(self, table: TableLike, **reading: Any) -> pl.DataFrame:
+        """How `table` differs from the fitted one: each `column`, `problem` and number of `rows`.
+
+        It is empty if they differ no more than two samples of one population would.
+        """
+        return drift.check(
+            self.preparation, self._baseline, self.preparation.open(table, **reading)
+        )
+
+    def refit(self, table: TableLike, memory: float = 0.5, **reading: Any) -> "Clustering":
+        """New clusters for `table`, each under its old number. Roles and scales stay as they are.
+
+        The old centres start the fit, and together weigh `memory` times as much as the new rows.
+        """
+        from covey.job.fitting import refit
+
+        return refit(self, self.preparation.open(table, **reading), memory)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page about the clusters."""
+        from covey.job.report import write_report
+
+        write_report(self, path)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model for `covey.load`: without the rows, unless its method labels by them."""
+        storage.save(self, path)
+
+    def _state(self) -> dict[str, Any]:
+        model = copy.copy(self._rule.model)
+        if "labels_" in vars(model):
+            model.labels_ = np.empty(0, np.int32)
+        rule = replace(self._rule, model=model)
+        return vars(self) | {"_rule": rule, "_labels": None, "_view": None}
+
+    def _result_types(self) -> dict[str, type[pl.DataType]]:
+        types: dict[str, type[pl.DataType]] = {"cluster": pl.Int32, "distance": pl.Float64}
+        return types | {"confidence": pl.Float64} if self._rule.is_soft else types
+
+    def _results(self, names: Sequence[str]) -> pl.Expr:
+        own = [feature.name for feature in self.preparation.features]
+
+        def assign(columns: Sequence[pl.Series]) -> pl.Series:
+            batch = self.preparation.open(pl.DataFrame(dict(zip(own, columns, strict=True))))
+            return self._assign(batch, is_whole=False).to_struct()
+
+        dtype = pl.Struct(self._result_types())
+        return pl.map_batches(list(map(exactly, names)), assign, dtype, is_elementwise=True)
+
+    def _assign(self, source: Source, is_whole: bool = True) -> pl.DataFrame:
+        preparation, rule = self.preparation, self._rule
+        parts = [pl.DataFrame(schema=self._result_types())]
+        for start, batch in source.batches(preparation.locate(source)):
+            values = preparation.values(batch, start if is_whole else None)
+            encoded = preparation.encode_values(values)
+            rows = preparation.mixed_values(values) if takes_mixed(rule.model) else encoded.matrix
+            labels = rule.labels(rows)
+            # A wild value does not decide the cluster, but it does show in the distance.
+            seen = preparation.encode_values(values, capped=False) if encoded.capped else encoded
+            results = {"cluster": labels, "distance": rule.distances(seen.matrix, labels)}
+            if rule.is_soft:
+                results["confidence"] = rule.model.predict_proba(rows).max(axis=1)
+            part = pl.DataFrame(results, self._result_types(), nan_to_null=True)
+            usable = encoded.usable
+            parts.append(part if usable.all() else part.select(pl.when(usable).then(pl.all())))
+        return pl.concat(parts)
+
+    def __repr__(self) -> str:
+        return summary.describe(self)
+
+    def _repr_html_(self) -> str:
+        from covey.job.report import notebook_summary
+
+        return notebook_summary(self)

@@ -1,0 +1,126 @@
+"""The clusterers that `method=` names, and how any of them labels new rows."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+import covey
+from covey import arguments
+from covey.storage import Storable
+from covey.table import Labels, Matrix
+from covey.table.features import Floats
+
+
+@dataclass(frozen=True)
+class Method:
+    """A public estimator of covey, and its arguments besides the number of clusters."""
+
+    estimator: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+METHODS = {
+    "genetic": Method("GeneticKMeans"),
+    "kmeans": Method("KMeans"),
+}
+
+_SIZE_PARAMETERS = ("n_clusters", "n_components")
+_TAKE_MIXED_FRAMES = ("KModes", "KPrototypes")
+
+
+def build(method: Any, seed: int) -> Any:
+    """An unfitted estimator: the one that a name stands for, or a copy of the one given."""
+    if isinstance(method, str):
+        name = arguments.choice("method", "genetic" if method == "auto" else method, METHODS)
+        model = getattr(covey, METHODS[name].estimator)(**METHODS[name].settings)
+        return model.set_params(random_state=seed) if "random_state" in parameters(model) else model
+    if isinstance(method, type) or not hasattr(method, "fit"):
+        raise TypeError(f"method must be a name or an estimator such as KMeans(), not {method!r}")
+    return copy.deepcopy(method)
+
+
+def parameters(model: Any) -> dict[str, Any]:
+    """The arguments of an estimator's constructor, if it tells them."""
+    return dict(model.get_params(deep=False)) if hasattr(model, "get_params") else {}
+
+
+def size_parameter(model: Any) -> str | None:
+    """What `model` calls its number of clusters, if it takes one."""
+    return next((name for name in _SIZE_PARAMETERS if name in parameters(model)), None)
+
+
+def resize(model: Any, n_clusters: int) -> None:
+    """Set the number of clusters."""
+    name = size_parameter(model)
+    if name is None:
+        raise ValueError(f"{type(model).__name__} takes no number of clusters; leave it out")
+    model.set_params(**{name: n_clusters})
+
+
+def label_count(model: Any, labels: Labels) -> int:
+    """How many labels a fitted `model` can give, counting those that no row has yet."""
+    centres = getattr(model, "cluster_centers_", getattr(model, "means_", ()))
+    return max(int(labels.max()) + 1, len(centres))
+
+
+def takes_mixed(model: Any) -> bool:
+    """Whether `model` wants categories as they are, rather than as indicator columns."""
+    metric = parameters(model).get("metric")
+    is_gower = "gower" in (metric if isinstance(metric, str) else type(metric).__name__.lower(),)
+    return is_gower or type(model).__name__ in _TAKE_MIXED_FRAMES
+
+
+def is_k_means(model: Any) -> bool:
+    """Whether `model` is one of covey's searches for the least sum of squared distances."""
+    searches = isinstance(model, covey.KMeans | covey.GeneticKMeans)
+    return searches and parameters(model).get("metric", "euclidean") == "euclidean"
+
+
+@dataclass
+class Rule(Storable):
+    """A fitted clusterer as the job uses it.
+
+    Attributes:
+        numbers: The cluster for each label that the model gives.
+        centres: A row of the prepared matrix for each cluster, from which distances are measured.
+        rows, row_labels: The fitted rows, kept only for a model without `predict`.
+    """
+
+    model: Any
+    numbers: Labels
+    centres: Floats
+    rows: Matrix | pl.DataFrame | None = None
+    row_labels: Labels | None = None
+
+    @property
+    def is_soft(self) -> bool:
+        """Whether the model says how sure it is of each label."""
+        return hasattr(self.model, "predict_proba")
+
+    def labels(self, rows: Matrix | pl.DataFrame) -> Labels:
+        """The cluster of each prepared row."""
+        if self.row_labels is None:
+            return renumbered(self.model.predict(rows), self.numbers)
+        metric = parameters(self.model).get("metric", "auto")
+        ours = type(self.model).__module__.startswith("covey.")
+        parts = (rows[start : start + 256] for start in range(0, len(rows), 256))
+        found = [covey.cdist(p, self.rows, metric if ours else "auto").argmin(1) for p in parts]
+        return self.row_labels.take(np.concatenate(found))
+
+    def distances(self, matrix: Matrix, labels: Labels) -> Floats:
+        """From each row to the centre of its cluster; NaN for a row that is in none."""
+        offsets = self.centres.astype(matrix.dtype).take(labels, axis=0)
+        offsets -= matrix
+        distances: Floats = np.sqrt(np.einsum("ij,ij->i", offsets, offsets), dtype=np.float64)
+        distances[labels < 0] = np.nan
+        return distances
+
+
+def renumbered(labels: NDArray[Any], numbers: Labels) -> Labels:
+    """A model's labels as clusters. Noise, which some methods label −1, stays −1."""
+    return np.append(numbers, np.int32(-1)).take(labels)

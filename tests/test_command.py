@@ -1,0 +1,121 @@
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import covey
+from covey.cli import COMMANDS, main
+from customers import customers
+
+TABLE = customers(300)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    TABLE.write_csv("t.csv")
+
+    def run(line):
+        try:
+            status = main(line.split())
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capfd.readouterr()
+
+    return run
+
+
+def python(*arguments, **options):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, check=True, **options)
+
+
+def test_cluster_label_and_refit(run):
+    status, out, err = run("cluster t.csv --response segment -o o.parquet --model m --json")
+    facts, written = json.loads(out), pl.read_parquet("o.parquet")
+    assert (status, err, facts["n_clusters"]) == (0, "", 3)
+    assert facts["sizes"] == written["cluster"].value_counts(sort=True)["count"].to_list()
+    assert facts["dispersion"] == pytest.approx((written["distance"] ** 2).sum())
+    assert_frame_equal(written.drop("cluster", "distance"), TABLE)
+    assert run("label m t.csv -o l.xlsx --strict")[::2] == (0, "")
+    assert covey.read("l.xlsx")["cluster"].to_list() == written["cluster"].to_list()
+    assert json.loads(run("refit m t.csv --model m --json")[1])["sizes"] == facts["sizes"]
+
+
+def test_the_summary_says_what_was_done(run):
+    _, out, _ = run("--seed 3 cluster t.csv -k 3 --exclude segment,region --threads 1")
+    for words in ("3 clusters of 300 rows", "high spend", "comment: free text", "gaps filled"):
+        assert words in out
+
+
+def test_the_model_remembers_how_to_read(run):
+    table = TABLE.select("spend", visits=pl.col("visits").replace(30, -200))
+    table.write_csv("d.txt", separator=":")
+    table.write_parquet("d.parquet")
+    run("cluster d.txt -k 3 --format csv --separator : --missing-values -200,-9 --model m -o a.csv")
+    for name in ("d.txt", "d.parquet"):
+        assert run(f"label m {name} -o b.csv --strict")[0] == 0
+        assert_frame_equal(pl.read_csv("a.csv"), pl.read_csv("b.csv"))
+
+
+def test_drift_warns_and_under_strict_fails(run, tmp_path):
+    run("cluster t.csv -k 3 --model m")
+    TABLE.with_columns(pl.col("spend") * 100).write_csv("d.csv")
+    status, _, err = run("label m d.csv -o strict.csv --strict")
+    assert (status, (tmp_path / "strict.csv").exists()) == (1, False)
+    status, _, err = run("label m d.csv -o o.csv")
+    assert (status, pl.read_csv("o.csv").height) == (0, 300)
+    assert err.startswith("covey: warning: column 'spend': shifted")
+
+
+@pytest.mark.parametrize(
+    ("daily", "message"),
+    [
+        (TABLE.drop("age"), "no column 'age'"),
+        (TABLE.with_columns(TABLE["age"].cast(pl.String).scatter(9, "old")), "row 9"),
+    ],
+)
+def test_label_writes_nothing_from_a_broken_file(run, tmp_path, daily, message):
+    run("cluster t.csv -k 3 --model m")
+    daily.write_csv("d.csv")
+    (tmp_path / "o.csv").write_text("yesterday")
+    status, _, err = run("label m d.csv -o o.csv")
+    assert (status, (tmp_path / "o.csv").read_text()) == (1, "yesterday")
+    assert message in err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("cluster none.csv", "none.csv: No such file"),
+        ("cluster t.csv -k many", "whole number or auto"),
+        ("cluster t.csv -k 5000", "5,?000"),
+        ("cluster t.csv -o o.doc", "which format"),
+        ("cluster t.csv -o none/o.csv", "none/o.csv: No such file"),
+        ("cluster t.csv --model t.csv", "already an input or output"),
+        ("cluster t.csv -o - --json", "both need standard output"),
+        ("cluster t.csv --memory-limit 1kB", "memory"),
+        ("cluster t.csv --weights age", "COLUMN=NUMBER"),
+        ("label t.csv t.csv -o o.csv", "as a covey model"),
+    ],
+)
+def test_a_failure_is_one_line(run, line, message):
+    status, out, err = run(line)
+    assert status != 0
+    assert (out, err.count("\n")) == ("", 1)
+    assert pl.Series([err]).str.contains(message).item()
+
+
+def test_a_pipe_carries_only_the_table():
+    line = ["-m", "covey", "cluster", "-", "-k", "3", "-o", "-", "--threads", "1"]
+    done = python(*line, input=TABLE.write_csv().encode())
+    assert pl.read_csv(done.stdout).shape == (300, TABLE.width + 2)
+    assert b"3 clusters" in done.stderr
+
+
+def test_help_loads_no_heavy_library():
+    done = python("-X", "importtime", "-m", "covey", "--help", text=True)
+    assert all(name in done.stdout for name in COMMANDS)
+    assert not any(name in done.stderr for name in ("numpy", "polars", "matplotlib", "rich"))
