@@ -128,7 +128,7 @@ class PCA(Transformer):
         self._require_fitted()
         excess = np.maximum(self.explained_variance_ - self.noise_variance_, 0)
         noise = self.noise_variance_ * np.eye(self.n_features_in_)
-        return (self.components_.T * excess) @ self.components_ + noise
+        return np.asarray((self.components_.T * excess) @ self.components_ + noise)
 
     def get_precision(self) -> NDArray[np.float64]:
         """The inverse of `get_covariance`, within the directions that have variance."""
