@@ -7,6 +7,7 @@ mod scan;
 mod watch;
 
 use std::num::NonZero;
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -109,6 +110,15 @@ impl Run {
         if !scan::in_task() {
             self.watch.report(done);
         }
+    }
+
+    /// Does `work`, whose progress fills `share` of the bar. Not for use inside a task.
+    pub fn stage<R>(&self, share: Range<f64>, work: impl FnOnce() -> R) -> R {
+        let [start, len] = self.watch.stage();
+        self.watch.set_stage([start + len * share.start, len * (share.end - share.start)]);
+        let result = work();
+        self.watch.set_stage([start, len]);
+        result
     }
 
     /// [`Self::report`] for a scan that is the whole of the call's work.

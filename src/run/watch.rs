@@ -18,6 +18,8 @@ pub(super) struct Watch {
     started: Instant,
     next_poll_millis: AtomicU64,
     done_bits: AtomicU64,
+    /// Where the present stage starts on the bar, and how much of the bar it has.
+    stage_bits: [AtomicU64; 2],
     cancelled: AtomicBool,
 }
 
@@ -29,6 +31,7 @@ impl Watch {
             started: Instant::now(),
             next_poll_millis: POLL_MILLIS.into(),
             done_bits: 0.into(),
+            stage_bits: [0.0, 1.0].map(|share: f64| share.to_bits().into()),
             cancelled: false.into(),
         }
     }
@@ -40,7 +43,18 @@ impl Watch {
     pub fn report(&self, done: f64) {
         // The bits of non-negative floats order as the floats do, so the bar never falls back.
         if done > 0.0 {
-            self.done_bits.fetch_max(done.min(1.0).to_bits(), Relaxed);
+            let [start, len] = self.stage();
+            self.done_bits.fetch_max((start + len * done.min(1.0)).to_bits(), Relaxed);
+        }
+    }
+
+    pub fn stage(&self) -> [f64; 2] {
+        self.stage_bits.each_ref().map(|bits| f64::from_bits(bits.load(Relaxed)))
+    }
+
+    pub fn set_stage(&self, stage: [f64; 2]) {
+        for (bits, share) in self.stage_bits.iter().zip(stage) {
+            bits.store(share.to_bits(), Relaxed);
         }
     }
 

@@ -12,7 +12,12 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "-k", "--n-clusters", type=_count, default="auto", metavar="N", help="default: auto"
+        "-k",
+        "--n-clusters",
+        type=options.count_or_auto,
+        default="auto",
+        metavar="N",
+        help="default: auto",
     )
     parser.add_argument("--method", default="auto", help="genetic (the default), kmeans, ward, …")
     add_results(parser)
@@ -61,19 +66,7 @@ def deliver(args: argparse.Namespace, result: "Clustering", source: "Source") ->
 
 def write_labelled(result: "Clustering", source: "Source", path: str) -> None:
     """Stream `source` to `path` with its labels, and say if a new column had to be renamed."""
-    import warnings
-
     from covey.table.writing import write
 
-    for usual, name in result.added(source).items():
-        if name != usual:
-            warnings.warn(
-                f"the table has a column {usual!r}, so the new one is {name!r}", stacklevel=1
-            )
+    output.warn_of_renamed(result.added(source))
     write(result.labelling(source), path)
-
-
-def _count(text: str) -> int | str:
-    if text != "auto" and not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"expected a whole number or auto, not {text!r}")
-    return text if text == "auto" else int(text)

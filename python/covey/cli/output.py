@@ -6,6 +6,7 @@ import json
 import math
 import os
 import sys
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,14 @@ def check_targets(args: argparse.Namespace, *others: str | None) -> None:
         if path in taken or (is_input and (name is not table or path.suffix.lower() == ".xlsx")):
             raise ValueError(f"{name} is already an input or output of this command")
         taken.add(path)
+
+
+def warn_of_renamed(added: Mapping[str, str]) -> None:
+    """Say which new columns could not have their usual names."""
+    for usual, name in added.items():
+        if name != usual:
+            message = f"the table has a column {usual!r}, so the new one is {name!r}"
+            warnings.warn(message, stacklevel=1)
 
 
 def show(args: argparse.Namespace, text: str, facts: Mapping[str, Any]) -> None:

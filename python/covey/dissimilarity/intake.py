@@ -135,7 +135,7 @@ def measure(
     if isinstance(x, Dissimilarity):
         return x
     name = metric_name(metric)
-    flat = _as_flat(x)
+    flat = as_flat(x)
     if name == "precomputed":
         _checked_params(name, params)
         return _from_square(Table(x)) if flat is None else _from_condensed(flat)
@@ -145,7 +145,7 @@ def measure(
             'metric="precomputed". Reshape your data otherwise: x.reshape(-1, 1) makes one column'
         )
     table = Table(x)
-    if name == "auto" and _may_be_distances(table):
+    if name == "auto" and may_be_distances(table):
         raise ValueError(
             "the table is square and symmetric with a zero diagonal. If it holds distances, add "
             'metric="precomputed"; if it holds rows, name a metric such as metric="euclidean"'
@@ -217,7 +217,7 @@ def _fit_mahalanobis(tables: Sequence[Table], inverse: ArrayLike | None) -> Fitt
     return replace(plain, centre=x.mean(axis=0), whitening=whitening)
 
 
-def _as_flat(x: TableLike) -> NDArray[Any] | None:
+def as_flat(x: TableLike) -> NDArray[Any] | None:
     """`x`, if it is one row of numbers with no second dimension."""
     if isinstance(x, list | tuple):
         return np.asarray(x) if x and np.isscalar(x[0]) else None
@@ -225,7 +225,8 @@ def _as_flat(x: TableLike) -> NDArray[Any] | None:
     return np.asarray(x) if shape is not None and len(shape) == 1 else None
 
 
-def _may_be_distances(table: Table) -> bool:
+def may_be_distances(table: Table) -> bool:
+    """Whether `table` is square and symmetric, with a zero diagonal."""
     if not 1 < len(table) == table.schema.width or is_mixed(table):
         return False
     with table.numbers() as cells:

@@ -81,7 +81,7 @@ def cluster(
         missing_values=missing_values,
         **reading,
     )
-    rows = _Rows.of(preparation, source)
+    rows = SortedRows.of(preparation, source)
     choice = None
     if k is None and isinstance(method, str) and methods.size_parameter(model):
         choice = choose(rows.matrix, preparation, seed)
@@ -101,7 +101,7 @@ def refit(old: Clustering, source: Source, memory: float) -> Clustering:
     """See `Clustering.refit`."""
     memory = arguments.number("memory", memory, least=0)
     preparation = replace(old.preparation.recapped(source), reading=source.options)
-    rows = _Rows.of(preparation, source)
+    rows = SortedRows.of(preparation, source)
     centres, count = old._rule.centres, len(rows.matrix)
     model = copy.deepcopy(old.estimator)
     if methods.is_k_means(model):
@@ -119,7 +119,7 @@ def refit(old: Clustering, source: Source, memory: float) -> Clustering:
 
 
 @dataclass
-class _Rows:
+class SortedRows:
     """The usable rows, sorted by their content so that the order of the input changes nothing."""
 
     preparation: Preparation
@@ -129,7 +129,7 @@ class _Rows:
     gaps: list[NDArray[np.intp]]
 
     @classmethod
-    def of(cls, preparation: Preparation, source: Source) -> "_Rows":
+    def of(cls, preparation: Preparation, source: Source) -> "SortedRows":
         encoded = preparation.encode(source)
         order = _sort_key(encoded, preparation.names).argsort()
         usable = encoded.usable
@@ -180,7 +180,7 @@ def _matching(found: Labels, former: Labels, count: int) -> Labels:
 
 
 def _conclude(
-    rows: _Rows,
+    rows: SortedRows,
     given: Matrix | pl.DataFrame,
     model: Any,
     found: Labels,

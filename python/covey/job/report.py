@@ -88,7 +88,7 @@ def _overview(result: "Clustering") -> dict[str, Any]:
         "traits": [profile.traits(result.preparation, i) for i in range(result.n_clusters)],
         "response": profile.response and (profile.response.name, profile.response.spelled()),
         "advice": summary.advice(result),
-        "left_out": summary.left_out(result),
+        "left_out": summary.left_out(result.preparation),
     }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from covey.job.choosing import MERIT
+from covey.table.preparation import Preparation
 from covey.text import aligned, counted, figure, percent, printable
 
 if TYPE_CHECKING:
@@ -71,10 +72,10 @@ def advice(result: "Clustering") -> list[str]:
     return lines
 
 
-def left_out(result: "Clustering") -> list[tuple[str, str]]:
+def left_out(preparation: Preparation) -> list[tuple[str, str]]:
     """The columns that are not used, gathered by their reason."""
     by_reason = defaultdict(list)
-    for name, role, note in result.preparation.reasons.iter_rows():
+    for name, role, note in preparation.reasons.iter_rows():
         if role in ("id", "ignored"):
             by_reason[printable(note)].append(printable(name, 40))
     return [(_few(names), note) for note, names in by_reason.items()]
@@ -105,7 +106,7 @@ def describe(result: "Clustering") -> str:
         _clusters(result),
         _centres(result),
         _choice(result),
-        _columns(result),
+        describe_columns(result.preparation),
         "\n".join(_wrapped(f"Hint: {line}", "  ") for line in advice(result)),
     ]
     return "\n\n".join(filter(None, parts))
@@ -168,9 +169,10 @@ def _choice(result: "Clustering") -> str:
     )
 
 
-def _columns(result: "Clustering") -> str:
+def describe_columns(preparation: Preparation) -> str:
+    """Which columns were used, left out or repaired."""
     by_role = defaultdict(list)
-    for name, role, _ in result.preparation.reasons.iter_rows():
+    for name, role, _ in preparation.reasons.iter_rows():
         by_role[role].append(printable(name, 40))
     lines = []
     titles = {
@@ -183,11 +185,9 @@ def _columns(result: "Clustering") -> str:
         if by_role[role]:
             lines.append(_wrapped(f"{title}: {_few(by_role[role])}", "  "))
     repairs = [
-        (printable(n, 40), printable(note))
-        for n, note in result.preparation.repairs.items()
-        if note
+        (printable(n, 40), printable(note)) for n, note in preparation.repairs.items() if note
     ]
-    for title, notes in (("Left out", left_out(result)), ("Repaired", repairs)):
+    for title, notes in (("Left out", left_out(preparation)), ("Repaired", repairs)):
         lines += [f"{title}:"] * bool(notes)
         lines += [_wrapped(f"  {name}: {note}", "    ") for name, note in notes[:_MOST_NOTES]]
         lines += [f"  and {len(notes) - _MOST_NOTES} more"] * (len(notes) > _MOST_NOTES)

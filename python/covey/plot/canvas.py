@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
@@ -51,10 +52,18 @@ def plain(value: object, most: int = 40) -> str:
     return f" {text}" if text.startswith("_") else text  # legends skip a leading underscore
 
 
+def picture_format(path: str | os.PathLike[str]) -> str:
+    """The format that the extension of `path` names. A command asks before it starts its work."""
+    kind = Path(path).suffix[1:].lower() or "png"
+    if kind not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"cannot draw to {os.fspath(path)}; end the name in .png, .svg or .pdf")
+    return kind
+
+
 def save(ax: Axes, path: str | os.PathLike[str]) -> None:
     """Write the figure of `ax` in the format of the extension, whole or not at all."""
     with replacing(path) as stream, rendering(ax) as figure:
-        figure.savefig(stream, format=Path(path).suffix[1:].lower() or "png", dpi=150)
+        figure.savefig(stream, format=picture_format(path), dpi=150)
 
 
 @contextmanager
