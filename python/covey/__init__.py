@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from covey.dissimilarity.gower import Gower as Gower
     from covey.dissimilarity.matrices import cdist as cdist
     from covey.dissimilarity.matrices import pdist as pdist
+    from covey.dissimilarity.neighbours import neighbors as neighbors
     from covey.embed.pca import PCA as PCA
     from covey.estimator import ConvergenceWarning as ConvergenceWarning
     from covey.estimator import NotFittedError as NotFittedError
@@ -40,6 +41,7 @@ _HOMES = {
     "config": "settings",
     "load": "storage",
     "metrics": "metrics",
+    "neighbors": "dissimilarity.neighbours",
     "pdist": "dissimilarity.matrices",
     "plot": "plot",
     "read": "table.reading",

@@ -46,17 +46,16 @@ pub fn measure<'a>(
     let (within, targets, width) = (targets.is_none(), targets.unwrap_or(rows), rows.width());
     require!(width == targets.width(), "the tables have {width} and {} columns", targets.width());
     require!(rows.len().max(targets.len()) < 1 << 31, "a table has over 2,147,483,647 rows");
-    let euclidean = matches!(metric, Metric::Euclidean);
     macro_rules! with {
         ($formula:expr, $norm:expr) => {
-            Box::new(Measured { formula: $formula, rows, targets, within, euclidean, norm: $norm })
+            Box::new(Measured { formula: $formula, rows, targets, within, norm: $norm })
         };
     }
     Ok(match metric {
         Metric::Euclidean => with!(Squares::Root, Some(Norm::Euclidean)),
-        Metric::SquaredEuclidean => with!(Squares::Times(1.0), Some(Norm::Euclidean)),
-        Metric::Cosine => with!(Squares::Times(0.5), Some(Norm::Euclidean)),
-        Metric::Haversine => with!(Squares::Angle, Some(Norm::Euclidean)),
+        Metric::SquaredEuclidean => with!(Squares::Times(1.0), Some(Norm::Squared)),
+        Metric::Cosine => with!(Squares::Times(0.5), Some(Norm::Squared)),
+        Metric::Haversine => with!(Squares::Angle, Some(Norm::Squared)),
         Metric::Manhattan => with!(Manhattan, Some(Norm::Manhattan)),
         Metric::Chebyshev => with!(Chebyshev, Some(Norm::Chebyshev)),
         Metric::Minkowski(power) => with!(Minkowski(power), None),
@@ -74,7 +73,6 @@ struct Measured<'a, F> {
     rows: AnyRows<'a>,
     targets: AnyRows<'a>,
     within: bool,
-    euclidean: bool,
     norm: Option<Norm>,
 }
 
@@ -89,7 +87,11 @@ impl<F: Formula> Measured<'_, F> {
 }
 
 /// Transposes up to a strip of rows.
-fn lay_strip(rows: AnyRows<'_>, picks: impl Iterator<Item = usize>, strip: &mut [Column]) {
+pub(super) fn lay_strip(
+    rows: AnyRows<'_>,
+    picks: impl Iterator<Item = usize>,
+    strip: &mut [Column],
+) {
     for (slot, row) in picks.enumerate() {
         rows.read_row(row, strip.iter_mut().map(|column| &mut column.0[slot % STRIP]));
     }
@@ -136,7 +138,7 @@ impl<F: Formula> Dissimilarity for Measured<'_, F> {
     }
 
     fn euclidean(&self) -> Option<AnyRows<'_>> {
-        self.euclidean.then_some(self.rows)
+        (self.norm == Some(Norm::Euclidean)).then_some(self.rows)
     }
 
     fn geometry(&self) -> Option<Geometry<'_>> {

@@ -11,9 +11,11 @@
 
 mod formulas;
 mod gower;
+pub mod kdtree;
 mod kernel;
 pub mod matrix;
 mod measured;
+pub mod neighbours;
 pub mod precomputed;
 pub mod prepare;
 mod subset;
@@ -21,6 +23,7 @@ mod subset;
 use std::ops::Range;
 
 pub use gower::Gower;
+pub use kernel::Column;
 pub use measured::{Metric, measure};
 pub use subset::Subset;
 
@@ -111,11 +114,13 @@ pub struct Geometry<'a> {
 /// A length for the difference of two rows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Norm {
-    /// The sum of magnitudes.
+    /// The sum of magnitudes, which is the dissimilarity.
     Manhattan,
-    /// The root of the sum of squares.
+    /// The root of the sum of squares, which is the dissimilarity.
     Euclidean,
-    /// The largest magnitude.
+    /// The sum of squares, with which the dissimilarity grows.
+    Squared,
+    /// The largest magnitude, which is the dissimilarity.
     Chebyshev,
 }
 

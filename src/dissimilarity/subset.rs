@@ -1,31 +1,30 @@
 //! Some of a table's rows, as a table of their own.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use super::{Dissimilarity, Packed, Picks};
 use crate::run::Run;
 
 /// The dissimilarities among `members`, which are numbered by their position in that list.
-pub struct Subset<'a> {
-    /// The dissimilarities within the whole table.
-    pub whole: &'a dyn Dissimilarity,
+pub struct Subset<'a, W = &'a dyn Dissimilarity> {
+    /// The dissimilarities within the whole table: a reference or a box.
+    pub whole: W,
     /// The chosen rows, in any order.
     pub members: &'a [u32],
 }
 
-impl Subset<'_> {
-    fn in_whole<R>(&self, picks: Picks<'_>, work: impl FnOnce(Picks<'_>) -> R) -> R {
-        match picks {
-            Picks::Between(start, end) => work(self.members[start..end].into()),
-            Picks::Listed(_) => {
-                let rows: Vec<u32> = picks.iter().map(|pick| self.members[pick]).collect();
-                work(rows[..].into())
-            }
+/// Hands `work` the rows of the whole table that `picks` stand for.
+fn in_whole<R>(members: &[u32], picks: Picks<'_>, work: impl FnOnce(Picks<'_>) -> R) -> R {
+    match picks {
+        Picks::Between(start, end) => work(members[start..end].into()),
+        Picks::Listed(_) => {
+            let rows: Vec<u32> = picks.iter().map(|pick| members[pick]).collect();
+            work(rows[..].into())
         }
     }
 }
 
-impl Dissimilarity for Subset<'_> {
+impl<W: Deref<Target: Dissimilarity> + Sync> Dissimilarity for Subset<'_, W> {
     fn len(&self) -> usize {
         self.members.len()
     }
@@ -39,8 +38,9 @@ impl Dissimilarity for Subset<'_> {
     }
 
     fn pack(&self, run: &Run, targets: Picks<'_>) -> Box<dyn Packed + '_> {
-        let packed = self.in_whole(targets, |targets| self.whole.pack(run, targets));
-        Box::new(PackedSubset { subset: self, packed })
+        let packed =
+            in_whole(self.members, targets, |targets| self.whole.deref().pack(run, targets));
+        Box::new(PackedSubset { members: self.members, packed })
     }
 
     fn pairs(&self, run: &Run, pairs: &[(u32, u32)], out: &mut [f64]) {
@@ -51,12 +51,12 @@ impl Dissimilarity for Subset<'_> {
 }
 
 struct PackedSubset<'a> {
-    subset: &'a Subset<'a>,
+    members: &'a [u32],
     packed: Box<dyn Packed + 'a>,
 }
 
 impl Packed for PackedSubset<'_> {
     fn fill(&self, run: &Run, rows: Picks<'_>, span: Range<usize>, out: &mut [f64], stride: usize) {
-        self.subset.in_whole(rows, |rows| self.packed.fill(run, rows, span, out, stride));
+        in_whole(self.members, rows, |rows| self.packed.fill(run, rows, span, out, stride));
     }
 }

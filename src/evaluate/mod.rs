@@ -1,3 +1,5 @@
 //! Scores of a clustering.
 
 pub mod dispersion;
+pub mod separation;
+pub mod silhouette;

@@ -6,12 +6,14 @@
 
 mod screen;
 mod search;
+mod sieve;
 mod sketch;
 
 use fearless_simd::{Simd, dispatch};
 
 pub use screen::Targets;
 pub use search::Search;
+pub use sieve::{Catch, Sieve};
 pub use sketch::{Encoding, Sketch};
 
 use crate::numeric::simd::squared_distance;

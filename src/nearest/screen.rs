@@ -3,9 +3,9 @@
 use fearless_simd::prelude::*;
 
 use super::sketch::{Encoding, LARGEST_TRUSTED_SQUARE, STEPS};
-use crate::numeric::Rows;
 use crate::numeric::simd::load;
 use crate::numeric::tile::{Panels, STACK, Tile, stack, sweep, tile_rows};
+use crate::numeric::{Real, Rows};
 use crate::run::Run;
 
 /// Centres, encoded like the rows that they are to be compared with.
@@ -16,13 +16,22 @@ pub struct Targets<'a> {
     squares: Vec<f32>,
     /// For paired words, what turns an integer dot product into `-2 x·c / |x|`.
     factors: Option<Vec<f32>>,
-    largest_square: f32,
+    pub(super) largest_square: f32,
     relative_error: f32,
 }
 
 impl<'a> Targets<'a> {
     /// Encodes `centres`.
     pub fn new(run: &Run, encoding: &Encoding, centres: Rows<'a, f64>) -> Self {
+        Self { centres, ..Targets::unattached(run, encoding, centres) }
+    }
+
+    /// Targets that give estimates only, as they keep no rows to settle doubts with.
+    pub(super) fn unattached<T: Real>(
+        run: &Run,
+        encoding: &Encoding,
+        centres: Rows<'_, T>,
+    ) -> Self {
         let (count, stride) = (centres.len(), encoding.stride());
         let mut words = vec![0.0; count * stride];
         encoding.encode(run, centres, &mut words);
@@ -43,7 +52,12 @@ impl<'a> Targets<'a> {
         };
         let largest_square = squares.iter().copied().fold(0.0, f32::max);
         let relative_error = encoding.relative_error();
+        let centres = Rows::new(&[], centres.width());
         Self { centres, stride, panels, squares, factors, largest_square, relative_error }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.squares.len()
     }
 
     /// The rough cost of searching for one row.

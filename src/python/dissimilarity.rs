@@ -1,13 +1,15 @@
 //! Dissimilarities: the one argument that stands for them, and whole matrices.
 
-use numpy::IntoPyArray;
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::arrays::{self, Floats, with_rows};
 use super::run::PyRun;
 use crate::dissimilarity::precomputed::{self, Layout, Precomputed};
-use crate::dissimilarity::{Dissimilarity, Gower, Metric, matrix, measure, prepare};
+use crate::dissimilarity::{
+    Dissimilarity, Gower, Metric, Subset, matrix, measure, neighbours as search, prepare,
+};
 use crate::numeric::AnyRows;
 
 /// Python's `covey.dissimilarity.Dissimilarity`, whose cells the intake has checked.
@@ -20,11 +22,18 @@ pub struct PyDissimilarity<'py> {
     targets: Option<Floats<'py>>,
     power: f64,
     columns: Vec<(f64, bool, bool, bool)>,
+    members: Option<PyReadonlyArray1<'py, u32>>,
 }
 
 impl PyDissimilarity<'_> {
     /// The dissimilarities, borrowed from the arrays.
     pub fn open(&self) -> PyResult<Box<dyn Dissimilarity + '_>> {
+        let whole = self.open_whole()?;
+        let Some(members) = &self.members else { return Ok(whole) };
+        Ok(Box::new(Subset { whole, members: members.as_slice()? }))
+    }
+
+    fn open_whole(&self) -> PyResult<Box<dyn Dissimilarity + '_>> {
         let metric = match self.formula.as_str() {
             "euclidean" => Metric::Euclidean,
             "sqeuclidean" => Metric::SquaredEuclidean,
@@ -112,7 +121,24 @@ fn dissimilarity_cells<'py>(
     Ok(if single { cells!(f32) } else { cells!(f64) })
 }
 
+type Lists<'py> = (Bound<'py, PyArray1<u32>>, Bound<'py, PyArray1<f64>>);
+
+/// The `k` nearest targets of each row and their dissimilarities, flat.
+#[pyfunction]
+fn neighbours<'py>(
+    py: Python<'py>,
+    run: &PyRun,
+    dissimilarity: PyDissimilarity<'_>,
+    k: usize,
+    others_only: bool,
+) -> PyResult<Lists<'py>> {
+    let dissimilarity = &*dissimilarity.open()?;
+    let found = run.call(py, |run| search::nearest(run, dissimilarity, k, others_only))?;
+    Ok((found.indices.into_pyarray(py), found.distances.into_pyarray(py)))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(neighbours, module)?)?;
     module.add_function(wrap_pyfunction!(check_cells, module)?)?;
     module.add_function(wrap_pyfunction!(check_square, module)?)?;
     module.add_function(wrap_pyfunction!(dissimilarity_cells, module)?)?;

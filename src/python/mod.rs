@@ -7,6 +7,7 @@ mod kmeans;
 mod pca;
 mod run;
 mod scaling;
+mod scores;
 mod tree;
 
 use pyo3::prelude::*;
@@ -21,6 +22,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     pca::register(module)?;
     run::register(module)?;
     scaling::register(module)?;
+    scores::register(module)?;
     tree::register(module)?;
     // The module is private, and the stub need not repeat its names in a list.
     module.delattr("__all__")

@@ -85,6 +85,8 @@ class Dissimilarity:
     targets: Matrix | None = None
     power: float = 2.0
     columns: list[tuple[float, bool, bool, bool]] = field(default_factory=list)
+    members: NDArray[np.uint32] | None = None
+    """If given, the core sees only these rows, in this order."""
 
     def __len__(self) -> int:
         return self.metric.schema.width if self.formula == "condensed" else len(self.rows)

@@ -1,5 +1,19 @@
 """Scores of clusterings, maps and predictions."""
 
 from covey.metrics.clusters import dispersion
+from covey.metrics.quality import (
+    adjusted_rand_score,
+    calinski_harabasz_score,
+    davies_bouldin_score,
+    silhouette_samples,
+    silhouette_score,
+)
 
-__all__ = ["dispersion"]
+__all__ = [
+    "adjusted_rand_score",
+    "calinski_harabasz_score",
+    "davies_bouldin_score",
+    "dispersion",
+    "silhouette_samples",
+    "silhouette_score",
+]

@@ -95,6 +95,10 @@ def _from_pandas(frame: Any, wanted: Sequence[str] | None) -> pl.DataFrame:
 def _from_series(name: str, column: Any) -> pl.Series:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(name, column.to_numpy(), nan_to_null=True)
+    if getattr(column.dtype, "ordered", False):  # an enum is polars' type with an order
+        levels = [str(level) for level in column.dtype.categories]
+        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
+        return pl.Series(name, levels, pl.Enum(levels)).gather(codes)
     try:
         return pl.Series(name, column)
     except (ImportError, TypeError, ValueError):
