@@ -7,6 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import covey
+from covey import settings
 from covey.cli import COMMANDS, main
 from customers import customers
 
@@ -106,6 +107,14 @@ def test_a_failure_is_one_line(run, line, message):
     assert status != 0
     assert (out, err.count("\n")) == ("", 1)
     assert pl.Series([err]).str.contains(message).item()
+
+
+def test_long_passes_show_progress(run, monkeypatch):
+    monkeypatch.setattr(settings, "_QUIET_SECONDS", 0)
+    with covey.config(progress=True):
+        _, _, err = run("cluster t.csv -k 3 -o o.csv")
+    assert "Reading" in err
+    assert "Labelling" in err
 
 
 def test_a_pipe_carries_only_the_table():

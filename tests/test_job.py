@@ -250,6 +250,15 @@ def test_an_estimator_is_copied_and_keeps_its_own_k():
     assert not hasattr(given, "labels_")
 
 
+def test_another_librarys_estimator_labels_by_its_neighbours_but_is_not_saved(tmp_path):
+    table = pl.concat([NUMBERS, pl.DataFrame({"spend": [600.0], "visits": [25]})])
+    result = covey.cluster(table, method=peers.DBSCAN(0.25))
+    assert result.labels[-1] == -1
+    assert_series_equal(result.label(table)["cluster"], result.labels)
+    with pytest.raises(TypeError, match="cannot hold sklearn"):
+        result.save(tmp_path / "m.covey")
+
+
 def test_a_large_file_gives_what_its_frame_gives(tmp_path, monkeypatch):
     monkeypatch.setattr(source, "SAMPLE_ROWS", 2000)
     monkeypatch.setattr(source, "_HELD_CELLS", 0)
@@ -271,6 +280,7 @@ def test_a_large_file_gives_what_its_frame_gives(tmp_path, monkeypatch):
         (TABLE, {"method": "magic"}, "method must be one of"),
         (TABLE, {"method": covey.Scaler()}, "gives no labels"),
         (TABLE, {"colums": ["age"]}, "colums"),
+        (TABLE, {"missing_values": {"agee": -1}}, "no column 'agee'"),
         ([[1.0], [2.0]], {}, "too few"),
         (7, {}, "expected an array"),
     ],

@@ -208,6 +208,18 @@ def test_a_large_table_is_prepared_alike_in_any_order_or_place(tmp_path, monkeyp
     assert feature.fill == pytest.approx(np.median(values), abs=0.05)
 
 
+def test_a_new_number_ranks_between_the_fitted_ones():
+    preparation = Preparation.fit(pl.DataFrame({"n": [1, 10, 1000]}), ordinal="n", scale=None)
+    assert preparation.matrix([[10], [505], [5000]]).tolist() == [[1], [1.5], [2]]
+    with pytest.raises(ValueError, match="2 columns without names"):
+        preparation.matrix([[1, 2]])
+
+
+def test_numbers_with_a_gap_word_are_not_retyped():
+    preparation = Preparation.fit(pl.DataFrame({"n": [1, 2, 9]}), scale=None)
+    assert preparation.matrix(pl.DataFrame({"n": ["7", "n/a"]})).tolist() == [[7], [2]]
+
+
 def test_the_metaneural_columns_are_no_features():
     table = pl.DataFrame({"x1": X, "response": PICK, "id": PICK * 7})
     assert Preparation.fit(table).columns["role"].to_list() == ["number", "response", "id"]

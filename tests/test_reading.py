@@ -174,6 +174,7 @@ def test_options_settle_what_the_file_cannot(read):
         ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", "t.csv", "line 4 has 3 fields"),
         ('a,b\n1,x\n2,y\n3,"z\n4,w\n', "t.csv", "line 4 opens a quote"),
         (bytes(range(256)) * 4, "t.csv", "not text"),
+        ('{"a": 1}\n{"a": 2,}\n', "t.jsonl", "line 2 is not JSON"),
         ("a,b\n1,2\n", "t.parquet", "cannot read .*t.parquet"),
         ("a,b\n1,2\n", "t.xlsx", "no readable workbook"),
         (gzip.compress(CLEAN.encode())[:-12], "t.csv.gz", "cannot read .*t.csv.gz"),
@@ -209,6 +210,10 @@ def test_metaneural_has_features_a_response_and_an_id(read):
         "id": [1, 2],
     }
     assert read("0.5 0 1\n1.5 0 2\n", "t.txt", format="metaneural")["response"].count() == 0
+
+
+def test_json_with_the_nan_that_python_writes(read):
+    assert read('{"a": 1}\n\n{"a": NaN, "b": "x"}\n').rows() == [(1, None), (None, "x")]
 
 
 def test_npy(tmp_path):

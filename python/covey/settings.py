@@ -2,6 +2,10 @@
 
 import os
 import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Self
@@ -10,6 +14,7 @@ from covey import _core, arguments
 from covey.progress import ProgressBar
 
 _MOST_THREADS = 1024
+_QUIET_SECONDS = 2.0
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
@@ -97,6 +102,26 @@ def start_run(title: str, random_state: object = 0) -> _core.Run:
         seed=arguments.seed(random_state),
         on_progress=ProgressBar(title, _current.progress).show,
     )
+
+
+@contextmanager
+def progress_of(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A progress bar for a loop in Python: the block reports each amount of `total` it has done."""
+    bar, lock = ProgressBar(title, _current.progress), threading.Lock()
+    due, done = time.monotonic() + _QUIET_SECONDS, 0
+
+    def advance(amount: int) -> None:
+        nonlocal due, done
+        with lock:
+            done += amount
+            if time.monotonic() >= due:
+                due = time.monotonic() + 0.1
+                bar.show(done / max(total, 1))
+
+    try:
+        yield advance
+    finally:
+        bar.show(None)
 
 
 def _threads_from_environment() -> int | None:

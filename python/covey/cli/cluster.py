@@ -1,6 +1,7 @@
 """Prepare a table's columns, choose the number of clusters, and find them."""
 
 import argparse
+import warnings
 from typing import TYPE_CHECKING
 
 from covey.cli import options, output
@@ -70,3 +71,19 @@ def write_labelled(result: "Clustering", source: "Source", path: str) -> None:
 
     output.warn_of_renamed(result.added(source))
     write(result.labelling(source), path)
+    from covey.settings import progress_of
+    from covey.table.writing import write
+
+    for usual, name in result.added(source).items():
+        if name != usual:
+            warnings.warn(
+                f"the table has a column {usual!r}, so the new one is {name!r}", stacklevel=1
+            )
+    with progress_of("Labelling", source.height) as advance:
+        write(result.labelling(source, advance), path)
+
+
+def _count(text: str) -> int | str:
+    if text != "auto" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number or auto, not {text!r}")
+    return text if text == "auto" else int(text)

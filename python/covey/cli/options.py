@@ -23,8 +23,11 @@ def add_global(parser: argparse.ArgumentParser) -> None:
 
 def settings(args: argparse.Namespace) -> "config":
     """The global flags, in force for a `with` block."""
+    # Polars reads these once, on import. Its allocator would keep a finished pass's buffers for
+    # half a second, on top of the matrix that the next step makes.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:50,muzzy_decay_ms:0")
     if args.threads is not None and args.threads > 0:
-        os.environ.setdefault("POLARS_MAX_THREADS", str(args.threads))  # read once, on import
+        os.environ.setdefault("POLARS_MAX_THREADS", str(args.threads))
     from covey.settings import config
 
     return config(**_given(args, ("threads", "memory_limit")))

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, overload
 
@@ -113,10 +113,14 @@ class Clustering(storage.Storable):
         source.hold()
         return source.data.lazy().collect().hstack(self._assign(source).rename(self.added(source)))
 
-    def labelling(self, source: Source) -> pl.LazyFrame:
+    def labelling(
+        self, source: Source, on_rows: Callable[[int], None] | None = None
+    ) -> pl.LazyFrame:
         """`label` as a query, which holds only a few batches of rows at a time."""
         names = self.preparation.locate(source)
-        results = self._results(names).struct.rename_fields(list(self.added(source).values()))
+        results = self._results(names, on_rows).struct.rename_fields(
+            list(self.added(source).values())
+        )
         holder = unused_name("covey", [*source.schema, *self.added(source).values()])
         return source.data.lazy().with_columns(results.alias(holder)).unnest(holder)
 
@@ -155,6 +159,12 @@ class Clustering(storage.Storable):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model for `covey.load`: without the rows, unless its method labels by them."""
+        if not isinstance(self.estimator, storage.Storable):
+            kind = type(self.estimator)
+            raise TypeError(
+                f"a model file stores no code, so it cannot hold {kind.__module__}.{kind.__name__}; "
+                "use one of covey's methods, or pickle the result"
+            )
         storage.save(self, path)
 
     def _state(self) -> dict[str, Any]:
@@ -168,11 +178,15 @@ class Clustering(storage.Storable):
         types: dict[str, type[pl.DataType]] = {"cluster": pl.Int32, "distance": pl.Float64}
         return types | {"confidence": pl.Float64} if self._rule.is_soft else types
 
-    def _results(self, names: Sequence[str]) -> pl.Expr:
+    def _results(
+        self, names: Sequence[str], on_rows: Callable[[int], None] | None = None
+    ) -> pl.Expr:
         own = [feature.name for feature in self.preparation.features]
 
         def assign(columns: Sequence[pl.Series]) -> pl.Series:
             batch = self.preparation.open(pl.DataFrame(dict(zip(own, columns, strict=True))))
+            if on_rows:
+                on_rows(batch.height)
             return self._assign(batch, is_whole=False).to_struct()
 
         dtype = pl.Struct(self._result_types())

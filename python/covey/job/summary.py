@@ -63,8 +63,8 @@ def shortlist(result: "Clustering") -> pl.DataFrame:
 def advice(result: "Clustering") -> list[str]:
     """What a person might try next."""
     lines = [
-        f"{_few([printable(name, 40) for name in names])} say nearly the same, so it counts "
-        f"{len(names)} times; exclude all but one if it should not."
+        f"{_few([printable(name, 40) for name in names])} are nearly copies, so what they "
+        f"measure counts {len(names)} times. Exclude all but one if it should count once."
         for names in result._evidence.echoes[:_MOST_ECHOES]
     ]
     if result.strength == "weak" and len(result.preparation.features) > 3:

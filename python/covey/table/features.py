@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from covey.storage import Storable
 from covey.table import cells
+from covey.table.schema import listed
 from covey.text import figure
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -68,6 +69,10 @@ class NumberColumn(Storable):
         """The column as floats, with NaN for a gap. `first_row` places it in its table."""
         column = column.alias("")
         if self.kind == "ordinal":
+            steps = pl.Series(self.grades).cast(pl.Float64, strict=False)
+            if column.dtype.is_numeric() and not steps.has_nulls() and steps.is_sorted():
+                # A number that the fit never saw ranks between its neighbours.
+                return np.interp(_measured(column).to_numpy(), steps, np.arange(len(steps)))
             ranks = _encoded(column, self.grades, exact_case=True)
             self._refuse(column, np.flatnonzero(ranks == len(self.grades)), first_row)
             return np.where(ranks == MISSING, np.nan, ranks)
@@ -138,7 +143,7 @@ class NumberColumn(Storable):
         if not len(rows):
             return
         place = "a cell" if first_row is None else f"row {first_row + rows[0]} (counting from 0)"
-        holds = {"ordinal": f"the grades {self.grades}", "date": "dates such as 2024-01-31"}
+        holds = {"ordinal": f"one of {listed(self.grades)}", "date": "dates such as 2024-01-31"}
         raise Unreadable(
             f"column {self.name!r} should hold {holds.get(self.kind, 'numbers')}, but {place} is "
             f"{str(column[int(rows[0])])[:40]!r}; correct it, or name it in missing_values",

@@ -1,12 +1,13 @@
 """The options of `read`, checked once and remembered by a model."""
 
 import codecs
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from covey import arguments
 from covey.storage import Storable
+from covey.table.schema import require_columns
 
 FORMATS = ("csv", "tsv", "text", "metaneural", "parquet", "arrow", "jsonl", "excel", "arff", "npy")
 _OTHER_NAMES = {
@@ -58,6 +59,11 @@ class ReadOptions(Storable):
             self.missing_values = {k: _as_text(v) for k, v in self.missing_values.items()}
         elif self.missing_values is not None:
             self.missing_values = _as_text(self.missing_values)
+
+    def require_known(self, columns: Collection[str]) -> None:
+        """Refuse missing values that are given for a column that is not among `columns`."""
+        if isinstance(self.missing_values, Mapping):
+            require_columns(self.missing_values, columns)
 
     def markers(self, column: str) -> list[str]:
         """The values that the user says stand for a gap in `column`."""

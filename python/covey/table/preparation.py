@@ -45,7 +45,9 @@ def prepare(table: TableLike | Source, **options: Any) -> tuple[Source, "Prepara
 def open_table(table: TableLike, id: Names, categorical: Names, **reading: Any) -> Source:
     """`table`, with its ids and declared categories read exactly as they are written."""
     verbatim = (*as_names("id", id), *as_names("categorical", categorical))
-    return Source(table, ReadOptions(**reading, verbatim=verbatim))
+    source = Source(table, ReadOptions(**reading, verbatim=verbatim))
+    source.options.require_known(source.schema.names())
+    return source
 
 
 @dataclass
@@ -200,11 +202,16 @@ class Preparation(Storable):
     def names_in(self, source: Source) -> list[str]:
         """The features' names; or, for an array, the columns that stand in their places."""
         names = [feature.name for feature in self.features]
+        if source.is_named:
+            return names
         for fitted in (self.reasons["name"].to_list(), names):
-            if not source.is_named and len(source.schema) == len(fitted):
+            if len(source.schema) == len(fitted):
                 place = dict(zip(fitted, source.schema, strict=True))
                 return [place[name] for name in names]
-        return names
+        raise ValueError(
+            f"the table has {len(source.schema)} columns without names, but the fitted one had "
+            f"{self.reasons.height}, of which {len(names)} are used"
+        )
 
     def matrix(self, table: TableLike | Source, *, capped: bool = True) -> Matrix:
         """The filled and scaled rows of `table`; without `capped`, wild values stay as they are."""
@@ -315,6 +322,8 @@ def require_same_kind(feature: Feature, source: Source, name: str) -> None:
         column = text.filter(~text.str.to_lowercase().is_in(cells.NUMBER_GAPS))
         if feature.kind == "number":
             feature.values(text)  # names the first word, if there is one
+            if column.count() < text.count():
+                return  # numbers that only an "NA" among them made text
     if column.count():
         held = {"category": "categories", "ordinal": "grades", "text": "numbers"}
         raise Unreadable(

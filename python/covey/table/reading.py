@@ -4,13 +4,14 @@ import errno
 import glob
 import gzip
 import io
+import json
 import os
 import re
 import sys
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
@@ -70,6 +71,7 @@ def read(
     options = ReadOptions(format, separator, header, sheet, encoding, decimal, missing_values)
     with reading_errors(path):
         frame = scan(path, options).collect()
+    options.require_known(frame.columns)
     for column in frame:
         if column.dtype == pl.String and (stray := cells.find_stray(column)):
             warnings.warn(f"{stray}, so the column was read as text", stacklevel=2)
@@ -174,9 +176,25 @@ def _read_typed(raw: bytes, kind: str, options: ReadOptions) -> pl.DataFrame:
 
             return read_arff(str(as_utf8(raw, options.encoding), "utf-8"))
         case _:
-            text = as_utf8(raw, options.encoding)[:].lstrip()
-            reader = pl.read_json if text.startswith(b"[") else pl.read_ndjson
-            return reader(io.BytesIO(text), infer_schema_length=None)
+            return _read_json(as_utf8(raw, options.encoding)[:])
+
+
+def _read_json(text: bytes) -> pl.DataFrame:
+    is_array = text.lstrip().startswith(b"[")
+    with suppress(pl.exceptions.PolarsError):
+        reader = pl.read_json if is_array else pl.read_ndjson
+        return reader(io.BytesIO(text), infer_schema_length=None)
+    # Python's parser is slow, but it reads the NaN that Python writes, and says where it fails.
+    rows = []
+    for number, line in enumerate([text] if is_array else text.splitlines(), 1):
+        try:
+            found = json.loads(line) if is_array else [json.loads(line or "null")]
+        except json.JSONDecodeError as error:
+            raise ValueError(f"line {number + error.lineno - 1} is not JSON: {error.msg}") from None
+        rows += [row for row in found if row is not None]
+    if not all(isinstance(row, dict) for row in rows):
+        raise ValueError("each row must be a JSON object")
+    return pl.DataFrame(rows, infer_schema_length=None, strict=False).fill_nan(None)
 
 
 def from_array(array: np.ndarray) -> pl.DataFrame:

@@ -3,13 +3,14 @@
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from covey.settings import progress_of
 from covey.table.frames import has_names, to_frame
 from covey.table.intake import TableLike, is_frame_like
 from covey.table.options import ReadOptions
@@ -99,15 +100,18 @@ class Source:
         size = max(_BATCH_CELLS // max(len(names), 16), 2**12)
         if not self.height:
             return
-        if self._held is not None:
-            held = to_frame(self._held, names)
-            yield from ((start, held.slice(start, size)) for start in range(0, self.height, size))
-            return
         start = 0
-        with reading_errors(self._path or ""):
-            for batch in self.select(names).collect_batches(chunk_size=size):
+        with self._errors(), progress_of("Reading", self.height) as advance:
+            if self._held is None:
+                batches: Iterable[pl.DataFrame] = self.select(names).collect_batches(
+                    chunk_size=size
+                )
+            else:
+                batches = to_frame(self._held, names).iter_slices(size)
+            for batch in batches:
                 yield start, batch
                 start += batch.height
+                advance(batch.height)
 
     def sample(self, names: Sequence[str]) -> pl.DataFrame:
         """The named columns of about `SAMPLE_ROWS` rows, which their content alone decides."""
@@ -133,8 +137,11 @@ class Source:
         return pl.concat(parts, rechunk=True)
 
     def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
-        with reading_errors(self._path) if self._path else nullcontext():
+        with self._errors():
             return query.collect()
+
+    def _errors(self) -> AbstractContextManager[None]:
+        return reading_errors(self._path) if self._path else nullcontext()
 
 
 def exactly(name: str) -> pl.Expr:
