@@ -1,7 +1,6 @@
 """Prepare a table's columns, choose the number of clusters, and find them."""
 
 import argparse
-import warnings
 from typing import TYPE_CHECKING
 
 from covey.cli import options, output
@@ -67,23 +66,9 @@ def deliver(args: argparse.Namespace, result: "Clustering", source: "Source") ->
 
 def write_labelled(result: "Clustering", source: "Source", path: str) -> None:
     """Stream `source` to `path` with its labels, and say if a new column had to be renamed."""
-    from covey.table.writing import write
-
-    output.warn_of_renamed(result.added(source))
-    write(result.labelling(source), path)
     from covey.settings import progress_of
     from covey.table.writing import write
 
-    for usual, name in result.added(source).items():
-        if name != usual:
-            warnings.warn(
-                f"the table has a column {usual!r}, so the new one is {name!r}", stacklevel=1
-            )
+    output.warn_of_renamed(result.added(source))
     with progress_of("Labelling", source.height) as advance:
         write(result.labelling(source, advance), path)
-
-
-def _count(text: str) -> int | str:
-    if text != "auto" and not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"expected a whole number or auto, not {text!r}")
-    return text if text == "auto" else int(text)

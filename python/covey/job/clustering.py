@@ -162,7 +162,7 @@ class Clustering(storage.Storable):
         if not isinstance(self.estimator, storage.Storable):
             kind = type(self.estimator)
             raise TypeError(
-                f"a model file stores no code, so it cannot hold {kind.__module__}.{kind.__name__}; "
+                f"a model file has no code, so it cannot hold {kind.__module__}.{kind.__name__}; "
                 "use one of covey's methods, or pickle the result"
             )
         storage.save(self, path)

@@ -108,9 +108,8 @@ class Rule(Storable):
             return renumbered(self.model.predict(rows), self.numbers)
         metric = parameters(self.model).get("metric", "auto")
         ours = type(self.model).__module__.startswith("covey.")
-        parts = (rows[start : start + 256] for start in range(0, len(rows), 256))
-        found = [covey.cdist(p, self.rows, metric if ours else "auto").argmin(1) for p in parts]
-        return self.row_labels.take(np.concatenate(found))
+        found = covey.neighbors(self.rows, 1, query=rows, metric=metric if ours else "auto")
+        return self.row_labels.take(found.indices[:, 0])
 
     def distances(self, matrix: Matrix, labels: Labels) -> Floats:
         """From each row to the centre of its cluster; NaN for a row that is in none."""

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-import covey
+from covey import metrics
 from covey.job.ladder import ladder, squared_gaps
 from covey.job.profiles import cluster_sums
 from covey.storage import Storable
@@ -70,12 +70,7 @@ def silhouettes(x: Matrix, labels: Labels) -> Floats | None:
     """Each row's silhouette, where it has a meaning."""
     if not 1 < len(np.unique(labels)) < len(labels):
         return None
-    found, sizes = np.unique(labels, return_counts=True)
-    members = labels[:, None] == found
-    means = covey.cdist(x, x, "euclidean") @ members.astype(x.dtype) / (sizes - members).clip(1)
-    own, nearest = means[members], np.where(members, np.inf, means).min(axis=1)
-    scores = (nearest - own) / np.maximum(own, nearest).clip(1e-300)
-    return np.where(members @ sizes > 1, scores, 0.0)
+    return metrics.silhouette_samples(x, labels, metric="euclidean")
 
 
 def mean_silhouette(x: Matrix, labels: Labels) -> float | None:
@@ -141,16 +136,9 @@ def stabilities(x: Matrix, labels: dict[int, Labels], seed: int) -> dict[int, fl
     for _ in range(_RESAMPLES):
         resampled = x[np.sort(random.integers(len(x), size=len(x)))]
         for k, model in ladder(resampled, max(labels), min(labels), seed).items():
-            agreement = _adjusted_rand(labels[k], model.predict(x))
+            agreement = metrics.adjusted_rand_score(labels[k], model.predict(x))
             scores.setdefault(k, []).append(agreement)
     return {k: float(np.mean(found)) for k, found in scores.items()}
-
-
-def _adjusted_rand(a: Labels, b: Labels) -> float:
-    counts = (np.bincount(v) for v in (a * (b.max() + 1) + b, a, b, np.zeros_like(a)))
-    both, in_a, in_b, pairs = (float((n * (n - 1)).sum()) for n in counts)
-    expected, most = in_a * in_b / pairs, (in_a + in_b) / 2
-    return (both - expected) / (most - expected) if most != expected else 1.0
 
 
 def weigh(

@@ -72,7 +72,7 @@ class NumberColumn(Storable):
             steps = pl.Series(self.grades).cast(pl.Float64, strict=False)
             if column.dtype.is_numeric() and not steps.has_nulls() and steps.is_sorted():
                 # A number that the fit never saw ranks between its neighbours.
-                return np.interp(_measured(column).to_numpy(), steps, np.arange(len(steps)))
+                return np.asarray(np.interp(_measured(column), steps, np.arange(len(steps))))
             ranks = _encoded(column, self.grades, exact_case=True)
             self._refuse(column, np.flatnonzero(ranks == len(self.grades)), first_row)
             return np.where(ranks == MISSING, np.nan, ranks)
