@@ -50,7 +50,7 @@ class View:
 
     matrix: Matrix
     labels: Labels
-    silhouettes: Floats | None
+    silhouettes: Matrix | None
 
     @classmethod
     def of(cls, matrix: Matrix, labels: Labels) -> "View":
@@ -66,7 +66,7 @@ def spaced(rows: NDArray[np.generic], most: int = VIEW_ROWS) -> NDArray:  # type
     return rows[(2 * np.arange(most) + 1) * len(rows) // (2 * most)]
 
 
-def silhouettes(x: Matrix, labels: Labels) -> Floats | None:
+def silhouettes(x: Matrix, labels: Labels) -> Matrix | None:
     """Each row's silhouette, where it has a meaning."""
     if not 1 < len(np.unique(labels)) < len(labels):
         return None

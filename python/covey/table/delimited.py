@@ -100,7 +100,8 @@ def _sniff(head: str) -> str:
     lines = lines[len(lines) // 2 if len(lines) > 20 else 0 :][:30]
     sample = "\n".join(line[: _SNIFFED_CHARACTERS // len(lines)] for line in lines)
     offered = [mark for mark in _SEPARATORS if 2 * sum(mark in s for s in lines) > len(lines)]
-    if len({len(re.findall(_FIELD, line)) for line in lines[len(lines) // 2 :]}) > 1:
+    is_ragged = len({len(re.findall(_FIELD, line)) for line in lines[len(lines) // 2 :]}) > 1
+    if is_ragged or any(f"{mark} " in sample for mark in offered if mark != " "):
         offered = [mark for mark in offered if mark != " "]
     if len(offered) > 1:
         from clevercsv import Detector
