@@ -199,10 +199,13 @@ class Clustering(storage.Storable):
             values = preparation.values(batch, start if is_whole else None)
             encoded = preparation.encode_values(values)
             rows = preparation.mixed_values(values) if takes_mixed(rule.model) else encoded.matrix
-            labels = rule.labels(rows)
-            # A wild value does not decide the cluster, but it does show in the distance.
-            seen = preparation.encode_values(values, capped=False) if encoded.capped else encoded
-            results = {"cluster": labels, "distance": rule.distances(seen.matrix, labels)}
+            labels, distances = rule.place(rows, encoded.matrix)
+            if encoded.capped:
+                # A wild value does not decide the cluster, but it does show in the distance.
+                seen = preparation.encode_values(values, capped=False).matrix
+                wild = (seen != encoded.matrix).any(axis=1)
+                distances[wild] = rule.distances(seen[wild], labels[wild])
+            results = {"cluster": labels, "distance": distances}
             if rule.is_soft:
                 results["confidence"] = rule.model.predict_proba(rows).max(axis=1)
             part = pl.DataFrame(results, self._result_types(), nan_to_null=True)

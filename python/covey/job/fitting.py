@@ -146,14 +146,15 @@ class SortedRows:
 
 def _sort_key(encoded: Encoded, names: list[str]) -> Floats:
     """Each row's place along an arbitrary line. Evenly spaced rows are then a stratified sample."""
-    by_name = np.argsort([name.casefold() for name in names])
-    direction = np.random.default_rng(0).uniform(1, 2, len(names))
-    key = np.zeros(len(encoded.matrix))
-    for start in range(0, len(key), 2**13):
-        block, part = encoded.matrix[start : start + 2**13], key[start : start + 2**13]
-        # Column by column, since a matrix product may round a row by where it stands.
-        for column, factor in zip(by_name, direction, strict=True):
-            part += block[:, column] * factor
+    direction = np.empty(len(names))
+    direction[np.argsort([name.casefold() for name in names])] = np.random.default_rng(0).uniform(
+        1, 2, len(names)
+    )
+    key, step = np.empty(len(encoded.matrix)), 2**16 // len(names) + 1
+    for start in range(0, len(key), step):
+        block = encoded.matrix[start : start + step].astype(np.float64, copy=False)
+        # Not a matrix product, which may round a row by where it stands.
+        np.einsum("ij,j->i", block, direction, out=key[start : start + step])
     return key
 
 

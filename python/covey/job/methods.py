@@ -111,6 +111,14 @@ class Rule(Storable):
         found = covey.neighbors(self.rows, 1, query=rows, metric=metric if ours else "auto")
         return self.row_labels.take(found.indices[:, 0])
 
+    def place(self, rows: Matrix | pl.DataFrame, matrix: Matrix) -> tuple[Labels, Floats]:
+        """`labels` of the `rows`, and `distances` of the `matrix`, which may be the same."""
+        if rows is matrix and is_k_means(self.model):
+            found, distances = self.model.nearest(matrix)
+            return renumbered(found, self.numbers), distances
+        labels = self.labels(rows)
+        return labels, self.distances(matrix, labels)
+
     def distances(self, matrix: Matrix, labels: Labels) -> Floats:
         """From each row to the centre of its cluster; NaN for a row that is in none."""
         offsets = self.centres.astype(matrix.dtype).take(labels, axis=0)

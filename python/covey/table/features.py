@@ -136,8 +136,8 @@ class NumberColumn(Storable):
         return np.where(self.gaps(values), self.fill, kept)
 
     def encode(self, values: Floats, out: NDArray[Any]) -> None:
-        """Write `repaired` values into the one column of `out`."""
-        out[:, 0] = self.scaled(values)
+        """Write `repaired` values into `out`, which holds one column."""
+        np.multiply(values - self.centre, self.weight / self.scale, out=out[0], casting="same_kind")
 
     def _refuse(self, column: pl.Series, rows: NDArray[Any], first_row: int | None) -> None:
         if not len(rows):
@@ -196,9 +196,9 @@ class CategoryColumn(Storable):
         return np.equal(values, MISSING)
 
     def encode(self, values: Codes, out: NDArray[Any]) -> None:
-        """Write the indicators into the columns of `out`."""
+        """Write the indicators into `out`, which holds one column after another."""
         rows = np.vstack([np.eye(len(self.levels) + 1, self.width), self.shares])
-        out[:] = (rows * self.weight).astype(out.dtype)[values]
+        (rows.T * self.weight).astype(out.dtype).take(values, axis=1, out=out, mode="wrap")
 
 
 Feature: TypeAlias = NumberColumn | CategoryColumn

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from covey import arguments
+from covey import _core, arguments
 from covey.scaler import Scaler
 from covey.settings import start_run
 from covey.storage import Storable
@@ -246,6 +246,7 @@ class Preparation(Storable):
     ) -> Encoded:
         """One batch of `values` as rows of the matrix."""
         out = np.empty((len(values[0]), self.width), self.dtype) if out is None else out
+        columns = np.empty(out.shape[::-1], out.dtype)
         gaps, any_capped = [], False
         for feature, span, column in zip(self.features, self.spans, values, strict=True):
             is_plain = feature.is_plain(column)
@@ -253,7 +254,8 @@ class Preparation(Storable):
             if isinstance(feature, NumberColumn) and not is_plain:
                 any_capped |= capped and bool(feature.wild(column).any())
                 column = feature.repaired(column, capped)
-            feature.encode(column, out[:, span])
+            feature.encode(column, columns[span])
+        _core.interleave(start_run(""), out, list(columns))
         if self.whitener and len(out):
             weights = self._numeric_weights
             out[:, self.numeric] = self.whitener.transform(out[:, self.numeric] / weights) * weights

@@ -1,6 +1,7 @@
 """Writing a table in the format that its extension names, whole or not at all."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -46,6 +47,11 @@ def write(table: pl.DataFrame | pl.LazyFrame, path: str | os.PathLike[str]) -> N
         with replacing(path) as stream:
             zipped = name.lower().endswith(".gz")
             _write_to(stream, table.lazy(), kind, "gzip" if zipped else "uncompressed")
+    except OSError as error:
+        # Polars gives the system's error as text only.
+        if error.errno is None and (found := re.search(r"\(os error (\d+)\)", str(error))):
+            raise OSError(int(found[1]), os.strerror(int(found[1])), name) from None
+        raise
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(f"cannot write {name}: {reason}") from error
@@ -56,7 +62,7 @@ def _write_to(
 ) -> None:
     match kind:
         case "parquet":
-            table.sink_parquet(stream, compression_level=1)
+            table.sink_parquet(stream, compression="snappy")
         case "arrow":
             table.sink_ipc(stream)
         case "jsonl":
