@@ -44,6 +44,7 @@ def require_usable(run: Run, x: _Floats) -> None: ...
 
 # dispersion.rs
 
+def cluster_means(run: Run, x: _Floats, labels: _Labels, clusters: int) -> _Doubles: ...
 def dispersion(
     run: Run,
     x: _Floats,

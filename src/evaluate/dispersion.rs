@@ -45,6 +45,10 @@ pub fn cluster_means<T: Real>(
     labels: &[u32],
     clusters: usize,
 ) -> Result<Array2<f64>> {
+    require!(
+        labels.len() == table.0.len() && labels.iter().all(|&label| (label as usize) < clusters),
+        "each row must have a label below {clusters}"
+    );
     let mut totals = Totals::empty(&median_row(table.0), clusters);
     totals.recount(run, table, labels)?;
     Ok(totals.means())

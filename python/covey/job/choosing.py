@@ -7,7 +7,7 @@ import polars as pl
 
 from covey.job import structure
 from covey.job.ladder import ladder
-from covey.job.profiles import cluster_sums
+from covey.job.profiles import cluster_means
 from covey.job.structure import CANDIDATES, TOUCHING, Evidence, spaced
 from covey.partition.kmeans import KMeans
 from covey.table import Matrix
@@ -124,8 +124,8 @@ def _only_crosses(
 
 def _explained(x: Matrix, fit: KMeans) -> Floats:
     """The sum of squares of each column that the clusters' means account for."""
-    sizes = np.maximum(np.bincount(fit.labels_, minlength=fit.n_clusters), 1)
-    return np.sum(cluster_sums(x, fit.labels_, fit.n_clusters) ** 2 / sizes[:, None], axis=0)  # type: ignore[no-any-return]
+    sizes = np.bincount(fit.labels_, minlength=fit.n_clusters)
+    return np.asarray(sizes @ cluster_means(x, fit.labels_, fit.n_clusters) ** 2)
 
 
 def _score(view: Matrix, fits: dict[int, KMeans], discrete: list[slice], seed: int) -> pl.DataFrame:

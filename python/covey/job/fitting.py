@@ -14,7 +14,7 @@ from covey.job import drift, methods, structure
 from covey.job.choosing import Choice, choose
 from covey.job.clustering import Clustering
 from covey.job.methods import Rule
-from covey.job.profiles import Profile, Response, cluster_sums
+from covey.job.profiles import Profile, Response, cluster_means
 from covey.partition.kmeans import KMeans
 from covey.table import Labels, Matrix, TableLike
 from covey.table.features import Floats
@@ -196,13 +196,14 @@ def _conclude(
     in_input_order = np.full(source.height, -2, np.int32)
     in_input_order[rows.order] = labels
 
-    sums = cluster_sums(matrix, labels, k)
+    clustered = slice(None) if labels.min() >= 0 else labels >= 0
+    centres = cluster_means(matrix[clustered], labels[clustered], k)
+    dispersion = metrics.dispersion(matrix[clustered], labels[clustered], centres)
     view = structure.View.of(matrix, labels)
-    profile = Profile.of(preparation, rows.gaps, in_input_order, sums, structure.spaced(matrix))
+    profile = Profile.of(preparation, rows.gaps, in_input_order, centres, structure.spaced(matrix))
     for name in filter(None, map(source.match, preparation.named("response"))):
         profile.response = Response.of(source.column(name), in_input_order, k)
 
-    centres = sums / np.maximum(profile.sizes, 1)[:, None]
     own = getattr(model, "cluster_centers_", None)
     if isinstance(own, np.ndarray) and own.shape == (len(numbers), preparation.width):
         centres[numbers] = own
@@ -210,8 +211,6 @@ def _conclude(
     if not hasattr(model, "predict"):
         rule = replace(rule, rows=given, row_labels=labels)
 
-    clustered = slice(None) if labels.min() >= 0 else labels >= 0
-    dispersion = float(metrics.dispersion(matrix[clustered], labels[clustered]))
     evidence = structure.weigh(view, k, dispersion, preparation, methods.is_k_means(model), seed)
     series = pl.Series("cluster", in_input_order)
     return Clustering(

@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from covey import _core
+from covey.settings import start_run
 from covey.storage import Storable
 from covey.table import Labels, Matrix, cells
 from covey.table.features import CategoryColumn, Feature, Floats, NumberColumn, as_text, kind_of
@@ -18,7 +20,6 @@ from covey.text import figure, percent, printable
 _NOTABLE = 0.35
 _MOST_TRAITS = 4
 _MOST_CLASSES = 12
-_BLOCK_CELLS = 2**17
 
 
 @dataclass
@@ -96,15 +97,19 @@ class Profile(Storable):
         preparation: Preparation,
         gap_rows: list[NDArray[np.intp]],
         labels: Labels,
-        sums: Floats,
+        centres: Floats,
         sample: Matrix,
     ) -> "Profile":
-        """From the `sums` of each cluster's rows, less what was filled in. Labels start at −2."""
-        k = len(sums)
+        """From the clusters' mean rows, less what was filled in. Labels start at −2."""
+        k = len(centres)
         sizes = np.bincount(labels + 2, minlength=k + 2)[2:]
-        totals = preparation.unwhitened(sums / np.maximum(sizes, 1)[:, None]) * sizes[:, None]
+        totals = preparation.unwhitened(centres) * sizes[:, None]
         spreads = preparation.unwhitened(sample).std(axis=0)
-        means, effects, overall = np.empty_like(sums), np.empty_like(sums), np.empty(sums.shape[1])
+        means, effects, overall = (
+            np.empty_like(totals),
+            np.empty_like(totals),
+            np.empty(len(spreads)),
+        )
         for feature, span, gaps in zip(
             preparation.features, preparation.spans, gap_rows, strict=True
         ):
@@ -170,15 +175,10 @@ class Profile(Storable):
                 yield abs(effects[0]), f"{'high' if effects[0] > 0 else 'low'} {name} ({values})"
 
 
-def cluster_sums(matrix: Matrix, labels: Labels, n_clusters: int) -> Floats:
-    """The sum of each cluster's rows. Rows labelled −1 are in none."""
-    sums = np.zeros((n_clusters + 1, matrix.shape[1]))
-    step = max(_BLOCK_CELLS // matrix.shape[1], 4096)
-    for start in range(0, len(matrix), step):
-        bins = labels[start : start + step].astype(np.intp) + 1
-        for j, column in enumerate(matrix[start : start + step].T):
-            sums[:, j] += np.bincount(bins, column, n_clusters + 1)
-    return sums[1:]
+def cluster_means(matrix: Matrix, labels: Labels, n_clusters: int) -> Floats:
+    """The mean of each cluster's rows; any finite row for a cluster that has none."""
+    rows = np.ascontiguousarray(matrix)
+    return np.nan_to_num(_core.cluster_means(start_run(""), rows, labels, n_clusters))
 
 
 def arcsine(shares: Floats) -> Floats:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from covey import metrics
 from covey.job.ladder import ladder, squared_gaps
-from covey.job.profiles import cluster_sums
+from covey.job.profiles import cluster_means
 from covey.storage import Storable
 from covey.table import Labels, Matrix
 from covey.table.features import CategoryColumn, Floats
@@ -83,7 +83,7 @@ def separation(x: Matrix, labels: Labels) -> Floats:
     """For each row, how far its cluster stands from the next, in their spreads along that line."""
     found, sizes = np.unique(labels, return_counts=True)
     labels = found.searchsorted(labels).astype(np.int32)
-    centres = cluster_sums(x, labels, len(sizes)) / sizes[:, None]
+    centres = cluster_means(x, labels, len(sizes))
     gaps = squared_gaps(centres).clip(1e-300)
     spreads, cores, middles = np.empty((3, *gaps.shape))
     for i, centre in enumerate(centres):
@@ -168,7 +168,7 @@ def _echoes(view: View, preparation: Preparation) -> list[list[str]]:
     x, sizes = view.matrix[:, numeric].astype(np.float64), np.bincount(view.labels)
     if len(numeric) < 3 or len(x) < 30 + len(sizes):
         return []
-    within = x - (cluster_sums(x, view.labels, len(sizes)) / sizes.clip(1)[:, None])[view.labels]
+    within = x - cluster_means(x, view.labels, len(sizes))[view.labels]
     alike = np.ones((len(numeric), len(numeric)), bool)
     for centred, least in ((x - x.mean(axis=0), 0.95), (within, 0.7)):
         unit = centred / np.linalg.norm(centred, axis=0).clip(1e-300)
