@@ -35,5 +35,7 @@ ESTIMATORS = [
     Listed(covey.PCA(2)),
     Listed(covey.PCA(2, whiten=True, svd_solver="randomized")),
     Listed(covey.GeneticKMeans(3), rows=40_000, sklearn_exceptions=_RANDOM_START),
+    Listed(covey.AgglomerativeClustering(3), rows=5_000),
+    Listed(covey.DivisiveClustering(3), rows=1_000),
     *(Listed(covey.Scaler(method), sklearn_exceptions=_NAMESAKE) for method in scaler.METHODS),
 ]

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -128,3 +129,47 @@ def test_help_loads_no_heavy_library():
     done = python("-X", "importtime", "-m", "covey", "--help", text=True)
     assert all(name in done.stdout for name in COMMANDS)
     assert not any(name in done.stderr for name in ("numpy", "polars", "matplotlib", "rich"))
+
+
+def test_tree_cuts_labels_and_draws(run, tmp_path):
+    line = "tree t.csv --response segment --id customer -o o.csv --newick t.nwk --plot t.png"
+    status, out, err = run(f"{line} -k 3 --json")
+    facts, written = json.loads(out), covey.read("o.csv")
+    assert (status, err, facts["n_clusters"], facts["linkage"]) == (0, "", 3, "ward")
+    assert facts["sizes"] == written["cluster"].value_counts(sort=True)["count"].to_list()
+    job = covey.cluster("t.csv", 3, response="segment", id="customer", method="ward")
+    assert written["cluster"].to_list() == job.labels.to_list()
+    assert (tmp_path / "t.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "t.nwk").read_text().count(",") == 299
+
+
+@pytest.mark.parametrize("flags", ["", "--linkage DIANA", "--metric gower", "--height 1"])
+def test_tree_leaves_out_an_empty_row(run, tmp_path, flags):
+    (tmp_path / "s.csv").write_text("name,x,cluster\n007,1.5,\nb c,,\nc,9.5,\nd,1.7,\ne,9.1,\n")
+    status, out, err = run(f"tree s.csv --id name -o o.csv --newick t.nwk {flags}")
+    assert (status, "cluster_2" in err, "1 more" in out) == (0, True, True)
+    first, empty, *rest = covey.read("o.csv")["cluster_2"]
+    assert (empty, rest) == (None, [1 - first, first, 1 - first])
+    assert re.search(r"\((007:[^,]+,d|d:[^,]+,007):", (tmp_path / "t.nwk").read_text())
+
+
+def test_tree_takes_a_matrix(run, tmp_path):
+    (tmp_path / "d.csv").write_text("town,a,b,c\na,0,2,9\nb,2,0,7\nc,9,7,0\n")
+    assert run("tree d.csv --id town --metric precomputed --newick t.nwk")[0] == 0
+    assert (tmp_path / "t.nwk").read_text() == "(c:8.0,(a:2.0,b:2.0):6.0);\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--linkage wards", "--linkage must be one of"),
+        ("--linkage ward --metric manhattan", "needs Euclidean"),
+        ("-k 999", "999"),
+        ("-k 2 --height 1", "not allowed with"),
+        ("--plot t.docx", ".png"),
+        ("--newick t.csv", "already an input"),
+    ],
+)
+def test_tree_refuses_before_it_writes(run, tmp_path, flags, cause):
+    status, _, err = run(f"tree t.csv -o o.csv {flags}")
+    assert (status > 0, cause in err, (tmp_path / "o.csv").exists()) == (True, True, False)

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from covey.embed.pca import PCA as PCA
     from covey.estimator import ConvergenceWarning as ConvergenceWarning
     from covey.estimator import NotFittedError as NotFittedError
+    from covey.hierarchy.building import diana as diana
+    from covey.hierarchy.building import linkage as linkage
+    from covey.hierarchy.estimators import AgglomerativeClustering as AgglomerativeClustering
+    from covey.hierarchy.estimators import DivisiveClustering as DivisiveClustering
     from covey.hierarchy.tree import Tree as Tree
     from covey.job.clustering import Clustering as Clustering
     from covey.job.fitting import cluster as cluster
@@ -26,10 +30,12 @@ if TYPE_CHECKING:
 
 # Each public name and its module. They load on first use, which keeps `import covey` quick.
 _HOMES = {
+    "AgglomerativeClustering": "hierarchy.estimators",
     "Clustering": "job.clustering",
     "ConvergenceWarning": "estimator",
-    "Gower": "dissimilarity.gower",
+    "DivisiveClustering": "hierarchy.estimators",
     "GeneticKMeans": "partition.genetic",
+    "Gower": "dissimilarity.gower",
     "KMeans": "partition.kmeans",
     "NotFittedError": "estimator",
     "PCA": "embed.pca",
@@ -39,6 +45,8 @@ _HOMES = {
     "cdist": "dissimilarity.matrices",
     "cluster": "job.fitting",
     "config": "settings",
+    "diana": "hierarchy.building",
+    "linkage": "hierarchy.building",
     "load": "storage",
     "metrics": "metrics",
     "neighbors": "dissimilarity.neighbours",

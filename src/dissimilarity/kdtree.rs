@@ -43,7 +43,7 @@ impl Node {
 }
 
 impl KdTree {
-    /// Splits `rows`, of which there must be one, at the median of the widest column.
+    /// Splits `rows`, of which there must be one, at the median of the most spread column.
     pub fn new(run: &Run, rows: AnyRows<'_>) -> Result<Self> {
         let (len, width) = (rows.len(), rows.width());
         let leaves = len.div_ceil(STRIP);
@@ -135,17 +135,22 @@ fn extent(column: &Column) -> [f64; 2] {
     column.0.iter().fold([column.0[0]; 2], widened)
 }
 
+/// The least and greatest of a range and a cell.
 #[inline(always)]
-fn widened([low, high]: [f64; 2], &cell: &f64) -> [f64; 2] {
+pub(crate) fn widened([low, high]: [f64; 2], &cell: &f64) -> [f64; 2] {
     [if cell < low { cell } else { low }, if cell > high { cell } else { high }]
 }
 
 /// The rows in the tree's order. While it works, each has a sort key in its upper half.
 fn arrange<T: Real>(run: &Run, rows: Rows<'_, T>) -> Result<Vec<u32>> {
-    fn split_fully<T: Real>(rows: Rows<'_, T>, items: &mut [u64], extents: &mut [[f64; 2]]) {
+    fn split_fully<'r, T: Real>(
+        rows: Rows<'r, T>,
+        items: &mut [u64],
+        scratch: &mut Scratch<'r, T>,
+    ) {
         if items.len() > STRIP {
-            for half in split(rows, items, extents) {
-                split_fully(rows, half, extents);
+            for half in split(rows, items, scratch) {
+                split_fully(rows, half, scratch);
             }
         }
     }
@@ -153,11 +158,12 @@ fn arrange<T: Real>(run: &Run, rows: Rows<'_, T>) -> Result<Vec<u32>> {
     let mut parts = vec![&mut items[..]];
     while !parts.is_empty() {
         let halves = run.map(parts.into_iter(), |part| {
-            let extents = &mut vec![[0.0; 2]; rows.width()];
+            let scratch =
+                &mut Scratch { sample: Vec::new(), moments: vec![[0.0; 2]; rows.width()] };
             if part.len() > MOST_ROWS_IN_A_TASK {
-                return Ok(Some(split(rows, part, extents)));
+                return Ok(Some(split(rows, part, scratch)));
             }
-            split_fully(rows, part, extents);
+            split_fully(rows, part, scratch);
             Ok(None)
         })?;
         parts = halves.into_iter().flatten().flatten().collect();
@@ -165,20 +171,33 @@ fn arrange<T: Real>(run: &Run, rows: Rows<'_, T>) -> Result<Vec<u32>> {
     Ok(items.iter().map(|&item| item as u32).collect())
 }
 
+struct Scratch<'r, T> {
+    sample: Vec<&'r [T]>,
+    /// The mean and summed deviation of each column.
+    moments: Vec<[f64; 2]>,
+}
+
 /// Boxes are measured afterwards, so a split need only be roughly right.
-fn split<'a, T: Real>(
-    rows: Rows<'_, T>,
+fn split<'a, 'r, T: Real>(
+    rows: Rows<'r, T>,
     items: &'a mut [u64],
-    extents: &mut [[f64; 2]],
+    Scratch { sample, moments }: &mut Scratch<'r, T>,
 ) -> [&'a mut [u64]; 2] {
     let row_of = |item: u64| rows.row(item as u32 as usize);
-    extents.fill([f64::INFINITY, f64::NEG_INFINITY]);
-    for index in scattered_rows(4 * items.len()) {
-        for (extent, cell) in extents.iter_mut().zip(row_of(items[index / 4])) {
-            *extent = widened(*extent, &cell.wide());
+    // Mean deviations, because a long tail widens a column that its median hardly divides.
+    sample.clear();
+    sample.extend(scattered_rows(4 * items.len()).map(|index| row_of(items[index / 4])));
+    let share = 1.0 / sample.len() as f64;
+    moments.fill([0.0; 2]);
+    for &row in &*sample {
+        moments.iter_mut().zip(row).for_each(|([mean, _], cell)| *mean += share * cell.wide());
+    }
+    for &row in &*sample {
+        for ([mean, deviation], cell) in moments.iter_mut().zip(row) {
+            *deviation += (cell.wide() - *mean).abs();
         }
     }
-    let span = |column: usize| extents[column][1] - extents[column][0];
+    let span = |column: usize| moments[column][1];
     let column = (0..rows.width()).max_by(|&a, &b| span(a).total_cmp(&span(b))).unwrap_or(0);
     let origin = row_of(items[items.len() / 2])[column].wide();
     let scale = span(column).max(1e-300).recip();

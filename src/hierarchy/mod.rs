@@ -1,4 +1,39 @@
-//! Hierarchical clustering.
+//! Hierarchical clustering. Each algorithm finds the links of a tree, and [`linkage`] picks the
+//! fastest one that the method and the dissimilarity allow.
 
+mod closest;
+pub mod cophenetic;
+pub mod diana;
+mod least;
+mod links;
+mod matrix;
+mod method;
 pub mod newick;
+mod points;
+mod single;
 pub mod tree;
+
+pub use method::Method;
+
+use crate::Result;
+use crate::dissimilarity::Dissimilarity;
+use crate::run::Run;
+use tree::Merge;
+
+/// This many clusters are quick to merge one at a time, which also breaks ties as SciPy does.
+const FEW: usize = 500;
+
+/// The agglomerative tree of the rows.
+pub fn linkage(run: &Run, source: &dyn Dissimilarity, method: Method) -> Result<Vec<Merge>> {
+    if source.len() < 2 {
+        return Ok(Vec::new());
+    }
+    let links = match (method, source.euclidean().filter(|rows| rows.len() > FEW)) {
+        (Method::Single, _) => single::links(run, source)?,
+        (Method::Ward | Method::Centroid | Method::Median, Some(rows)) => {
+            points::links(run, rows, method)?
+        }
+        _ => matrix::links(run, source, method)?,
+    };
+    Ok(links::assemble(&links))
+}

@@ -83,6 +83,13 @@ impl<'a> Tree<'a> {
         starts
     }
 
+    /// For each two leaves that stand side by side, from the left, the node that joins them.
+    pub fn joints(&self) -> Vec<usize> {
+        let (starts, mut joints) = (self.starts(), vec![0; self.merges.len()]);
+        self.branches().for_each(|(node, [_, right])| joints[starts[right] - 1] = node);
+        joints
+    }
+
     /// Each leaf's cluster before the last `clusters - 1` merges. Order decides, not height, so
     /// ties and inversions cannot change the number of clusters.
     pub fn cut_into(&self, clusters: usize) -> Result<Vec<u32>> {

@@ -1,14 +1,16 @@
-//! Finished trees.
+//! Trees: building them, and asking them questions.
 
 use numpy::prelude::*;
-use numpy::{PyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::arrays::labels_array;
+use super::dissimilarity::PyDissimilarity;
 use super::run::PyRun;
 use crate::Result;
 use crate::hierarchy::newick::newick;
-use crate::hierarchy::tree::Tree;
+use crate::hierarchy::tree::{Merge, Tree};
+use crate::hierarchy::{self, cophenetic};
 use crate::run::Run;
 
 type Merges<'py> = PyReadonlyArray2<'py, f64>;
@@ -20,6 +22,45 @@ fn with_tree<R: Send>(
 ) -> PyResult<R> {
     let (rows, _) = merges.as_slice()?.as_chunks();
     run.call(merges.py(), |run| work(run, Tree::new(rows)?))
+}
+
+fn merges_array(py: Python<'_>, merges: Vec<Merge>) -> PyResult<Bound<'_, PyArray2<f64>>> {
+    let len = merges.len();
+    merges.into_flattened().into_pyarray(py).reshape([len, 4])
+}
+
+/// The linkage matrix of an agglomerative `method`.
+#[pyfunction]
+fn linkage<'py>(
+    py: Python<'py>,
+    run: &PyRun,
+    dissimilarity: PyDissimilarity<'_>,
+    method: &str,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let (source, method) = (&*dissimilarity.open()?, method.parse()?);
+    merges_array(py, run.call(py, |run| hierarchy::linkage(run, source, method))?)
+}
+
+/// The linkage matrix of DIANA's splits.
+#[pyfunction]
+fn diana<'py>(
+    py: Python<'py>,
+    run: &PyRun,
+    dissimilarity: PyDissimilarity<'_>,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let source = &*dissimilarity.open()?;
+    merges_array(py, run.call(py, |run| hierarchy::diana::diana(run, source))?)
+}
+
+/// The correlation of the dissimilarities with the heights at which their rows join.
+#[pyfunction]
+fn cophenetic_correlation(
+    run: &PyRun,
+    merges: Merges<'_>,
+    dissimilarity: PyDissimilarity<'_>,
+) -> PyResult<f64> {
+    let source = &*dissimilarity.open()?;
+    with_tree(run, &merges, |run, tree| cophenetic::correlation(run, tree, source))
 }
 
 /// Raise `ValueError` unless `merges` is a linkage matrix.
@@ -62,6 +103,9 @@ fn tree_newick(run: &PyRun, merges: Merges<'_>, names: Option<Vec<String>>) -> P
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(linkage, module)?)?;
+    module.add_function(wrap_pyfunction!(diana, module)?)?;
+    module.add_function(wrap_pyfunction!(cophenetic_correlation, module)?)?;
     module.add_function(wrap_pyfunction!(check_tree, module)?)?;
     module.add_function(wrap_pyfunction!(cut_tree_into, module)?)?;
     module.add_function(wrap_pyfunction!(cut_tree_at, module)?)?;

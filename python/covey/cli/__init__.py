@@ -20,6 +20,7 @@ COMMANDS = {
     "cluster": "find clusters in a table, and explain them",
     "label": "add a saved model's clusters to a table",
     "refit": "update a saved model on a new table, keeping its numbers",
+    "tree": "build a hierarchy of the rows, and cut or draw it",
 }
 
 

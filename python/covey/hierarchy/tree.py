@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from covey import _core, arguments, storage
+from covey.dissimilarity import MetricLike, measure
+from covey.dissimilarity.intake import FittedMetric, as_flat, may_be_distances
 from covey.settings import start_run
-from covey.table import Labels
+from covey.table import Labels, Table, TableLike
 from covey.text import figure
 
 
@@ -21,16 +23,29 @@ class Tree(storage.Storable):
             matrix makes node `n + i`: it holds two earlier nodes, the height at which they
             join, and the number of leaves under them.
 
+    Attributes:
+        method: The linkage that built it, or `"diana"`; `None` for a given matrix.
+
     >>> tree = Tree([[0, 1, 2.0, 2], [2, 3, 8.0, 3]])
     >>> tree.cut(2).tolist(), tree.to_newick(["a", "b", "c d"])
     ([0, 0, 1], "('c d':8.0,(a:2.0,b:2.0):6.0);")
     """
+
+    method: str | None = None
+    _metric: FittedMetric | None = None
 
     def __init__(self, merges: ArrayLike) -> None:
         self._merges = np.array(merges, dtype=np.float64, order="C")
         if self._merges.ndim != 2 or self._merges.shape[1] != 4:
             raise ValueError(f"a linkage matrix has 4 columns, not shape {self._merges.shape}")
         _core.check_tree(start_run("Tree"), self._merges)
+
+    @classmethod
+    def _built(cls, merges: NDArray[np.float64], method: str, metric: FittedMetric) -> Self:
+        """A tree that takes over the core's matrix, which needs no copy and no check."""
+        tree = cls.__new__(cls)
+        tree._merges, tree.method, tree._metric = merges, method, metric
+        return tree
 
     @property
     def n_leaves(self) -> int:
@@ -61,6 +76,34 @@ class Tree(storage.Storable):
         order = np.empty(self.n_leaves, np.int32)
         order[self._starts()[: self.n_leaves]] = np.arange(self.n_leaves)
         return order
+
+    def cophenetic_correlation(
+        self,
+        x: TableLike,
+        metric: MetricLike | None = None,
+        *,
+        p: float | None = None,
+        VI: Any = None,
+    ) -> float:
+        """How closely the heights at which rows join follow their dissimilarities; at best 1.
+
+        It is NaN if either is the same for all pairs. Every pair is measured, with no matrix.
+
+        Args:
+            x: The rows that were clustered, or their dissimilarities.
+            metric: As for `linkage`, like `p` and `VI`. By default, the tree's own, unless
+                `x` has the form of a matrix of dissimilarities.
+        """
+        fitted = self._metric
+        if metric is not None or p is not None or VI is not None:
+            found = measure(x, metric or "auto", {"p": p, "VI": VI})
+        elif as_flat(x) is not None or may_be_distances(x := Table(x)):
+            found = measure(x, "precomputed")
+        elif fitted is None or fitted.name == "precomputed":
+            found = measure(x)
+        else:
+            found = fitted.compare(Table(x, fitted.schema, "the tree"))
+        return _core.cophenetic_correlation(start_run("cophenetic"), self._merges, found)
 
     def to_newick(self, names: Iterable[object] | None = None) -> str:
         """The tree as Newick text, in which a branch is as long as its ends' heights differ.
@@ -93,4 +136,5 @@ class Tree(storage.Storable):
 
     def __repr__(self) -> str:
         height = figure(self._merges[:, 2].max(initial=0))
-        return f"<Tree of {self.n_leaves:,} leaves, height {height}>"
+        method = f" by {self.method}" if self.method else ""
+        return f"<Tree of {self.n_leaves:,} leaves{method}, height {height}>"

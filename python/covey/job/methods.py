@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 import covey
 from covey import arguments
+from covey.hierarchy.building import LINKAGES
 from covey.storage import Storable
 from covey.table import Labels, Matrix
 from covey.table.features import Floats
@@ -27,6 +28,8 @@ class Method:
 METHODS = {
     "genetic": Method("GeneticKMeans"),
     "kmeans": Method("KMeans"),
+    **{name: Method("AgglomerativeClustering", {"linkage": name}) for name in LINKAGES},
+    "diana": Method("DivisiveClustering"),
 }
 
 _SIZE_PARAMETERS = ("n_clusters", "n_components")

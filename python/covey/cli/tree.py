@@ -1,0 +1,191 @@
+"""Prepare a table's columns, build the tree of its rows, and cut it into clusters."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+from covey.cli import options, output
+from covey.text import aligned, counted, figure, percent
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from covey.hierarchy.tree import Tree
+    from covey.table.preparation import Preparation
+    from covey.table.source import Source
+
+_MOST_CLUSTERS_SUGGESTED = 20
+_MOST_LINES = 20
+_TAKE_VALUES_AS_THEY_ARE = ("hamming", "haversine", "jaccard", "precomputed")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--linkage",
+        type=str.lower,
+        default="auto",
+        help="single, complete, average, weighted, ward, centroid, median or diana; "
+        "default: ward for euclidean, else average",
+    )
+    parser.add_argument(
+        "--metric",
+        type=str.lower,
+        default="auto",
+        help="euclidean (the default), manhattan, cosine, gower, precomputed, …",
+    )
+    cut = parser.add_mutually_exclusive_group()
+    cut.add_argument(
+        "-k",
+        "--n-clusters",
+        type=options.count_or_auto,
+        default="auto",
+        metavar="N",
+        help="cut into N clusters; default: where the heights jump most",
+    )
+    cut.add_argument("--height", type=float, metavar="H", help="cut at this height")
+    options.add_output(parser, "the table with its clusters")
+    parser.add_argument(
+        "--newick", metavar="FILE", help="write the tree, with leaves named by --id"
+    )
+    parser.add_argument("--plot", metavar="PNG", help="draw the dendrogram: .png, .svg or .pdf")
+    options.add_json(parser)
+    options.add_columns(parser)
+    options.add_preparation(parser)
+    options.add_reading(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    import numpy as np
+
+    from covey import arguments
+    from covey.atomic import replacing
+    from covey.hierarchy.building import LINKAGES, diana, linkage
+    from covey.table.preparation import open_table
+
+    output.check_targets(args, args.newick, args.plot)
+    arguments.choice("--linkage", args.linkage, ("auto", *LINKAGES, "diana"))
+    if args.plot:
+        from covey.plot import canvas, dendrogram
+
+        canvas.picture_format(args.plot)
+    source = open_table(args.file, args.id, args.categorical, **options.reading(args))
+    x, rows, preparation = _features(args, source)
+    if args.linkage == "diana":
+        tree = diana(x, args.metric)
+    else:
+        tree = linkage(x, args.linkage, args.metric)
+    labels = _cut(args, tree)
+
+    names = _names(args, source, rows) if args.newick or args.plot else []
+    if args.newick:
+        with replacing(args.newick) as stream:
+            stream.write(f"{tree.to_newick(names)}\n".encode())
+    if args.plot:
+        count = int(labels.max()) + 1 if args.height is None else None
+        ax = canvas.offscreen((9, 5))
+        dendrogram(tree, names, n_clusters=count, height=args.height, ax=ax)
+        canvas.save(ax, args.plot)
+    if args.output:
+        in_input_order = np.full(source.height, -1, np.int32)
+        in_input_order[rows] = labels
+        _write_labelled(source, in_input_order, args.output)
+    _show(args, tree, np.bincount(labels).tolist(), source.height, preparation)
+
+
+def _features(
+    args: argparse.Namespace, source: "Source"
+) -> "tuple[Any, NDArray[np.intp], Preparation | None]":
+    """What to cluster, the row of the file that each of its rows is, and how it was prepared."""
+    import numpy as np
+
+    from covey.job.fitting import SortedRows
+    from covey.table.preparation import Preparation
+
+    wishes = options.preparation(args)
+    if args.metric in _TAKE_VALUES_AS_THEY_ARE:
+        if unused := [name for name in wishes if name != "categorical"]:
+            raise ValueError(f"--metric {args.metric} takes values as they are; drop --{unused[0]}")
+        others = source.find(
+            [*(args.id or []), *(args.exclude or []), *filter(None, [args.response])]
+        )
+        used = [
+            name for name in source.find(args.columns or [*source.schema]) if name not in others
+        ]
+        return source.select(used).collect(), np.arange(source.height), None
+    preparation = Preparation.fit(source, **options.columns(args), **wishes)
+    rows = SortedRows.of(preparation, source)
+    x = preparation.mixed(source)[rows.order] if args.metric == "gower" else rows.matrix
+    return x, rows.order, preparation
+
+
+def _cut(args: argparse.Namespace, tree: "Tree") -> "NDArray[np.int32]":
+    import numpy as np
+
+    from covey.hierarchy.estimators import cut_between_distinct_rows
+
+    if args.height is not None:
+        return tree.cut(height=args.height)
+    if args.n_clusters != "auto":
+        return cut_between_distinct_rows(tree, args.n_clusters)
+    falls = -np.diff(tree.heights[::-1][:_MOST_CLUSTERS_SUGGESTED])
+    return tree.cut(2 + int(falls.argmax()) if falls.max(initial=0) > 0 else 1)
+
+
+def _names(args: argparse.Namespace, source: "Source", rows: "NDArray[np.intp]") -> list[Any]:
+    """Each leaf's ids, or else its row in the table, counting from 0."""
+    import polars as pl
+
+    if not args.id:
+        return list(rows.tolist())
+    ids = source.select(source.find(args.id))
+    joined = pl.concat_str(pl.all(), separator=" ", ignore_nulls=True)
+    return ids.select(joined).collect().to_series().gather(rows).to_list()
+
+
+def _write_labelled(source: "Source", labels: "NDArray[np.int32]", path: str) -> None:
+    import polars as pl
+
+    from covey.table.source import unused_name
+    from covey.table.writing import write
+
+    name = unused_name("cluster", source.schema)
+    output.warn_of_renamed({"cluster": name})
+    write(source.data.lazy().with_columns(pl.Series(name, labels).replace(-1, None)), path)
+
+
+def _show(
+    args: argparse.Namespace,
+    tree: "Tree",
+    sizes: list[int],
+    rows: int,
+    preparation: "Preparation | None",
+) -> None:
+    from covey.job.summary import describe_columns
+
+    last = tree.heights[::-1][:_MOST_LINES].tolist()
+    cut = "as asked" if args.n_clusters != "auto" else "where the heights jump most"
+    cut = cut if args.height is None else f"at height {args.height:g}"
+    left = f" ({rows - tree.n_leaves:,} more have no usable value)" * (tree.n_leaves < rows)
+    clusters = [
+        (i, f"{n:,}", percent(n / tree.n_leaves)) for i, n in enumerate(sizes[:_MOST_LINES])
+    ]
+    merges = [(k, figure(height, 4)) for k, height in enumerate(last[:8], 1)]
+    written = [name for name in (args.output, args.newick, args.plot) if name and name != "-"]
+    parts = [
+        f"A tree of {counted(tree.n_leaves, 'row')}{left} by {tree.method}, "
+        f"cut {cut}: {counted(len(sizes), 'cluster')}",
+        aligned(["cluster", "rows", "share"], clusters, ">>>")
+        + f"\nand {len(sizes) - _MOST_LINES:,} more" * (len(sizes) > _MOST_LINES),
+        aligned(["clusters", "from height"], merges, ">>") if merges else "",
+        describe_columns(preparation) if preparation else "",
+        f"Wrote {', '.join(written)}" if written else "To keep this, add -o, --newick or --plot.",
+    ]
+    facts = {
+        "n_clusters": len(sizes),
+        "sizes": sizes,
+        "rows": rows,
+        "linkage": tree.method,
+        "last_heights": last,
+        "columns": preparation.columns if preparation else None,
+    }
+    output.show(args, "\n\n".join(filter(None, parts)), facts)
