@@ -12,7 +12,7 @@ mod sketch;
 use fearless_simd::{Simd, dispatch};
 
 pub use screen::Targets;
-pub use search::Search;
+pub use search::{Found, Search};
 pub use sieve::{Catch, Sieve};
 pub use sketch::{Encoding, Sketch};
 

@@ -3,7 +3,7 @@
 use fearless_simd::{dispatch, prelude::*};
 
 use super::Targets;
-use crate::numeric::simd::{load, set_lanes, squared_distance, store};
+use crate::numeric::simd::{load, prefetch, set_lanes, squared_distance, store};
 use crate::numeric::tile::{MOST_ROWS, STACK, Tile, stack, tile_rows};
 use crate::numeric::{Real, Rows};
 use crate::run::Run;
@@ -44,7 +44,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Finds the nearest centre of the `picks` among `rows`, whose sketch is `words`.
+    /// Finds the nearest centre of the ascending `picks` among `rows`, whose sketch is `words`.
     pub fn find<T: Real>(
         &mut self,
         run: &Run,
@@ -121,6 +121,7 @@ impl<'a> Search<'a> {
         mut first: usize,
     ) -> usize {
         let height = tile_rows::<S, S::f32s>();
+        let is_sparse = picks.len() < words.len() && words.values().len() > 1 << 12;
         while first < picks.len() && self.doubts.len() < MOST_DOUBTS {
             let count = height.min(picks.len() - first);
             let mut padded = [0; MOST_ROWS];
@@ -129,6 +130,10 @@ impl<'a> Search<'a> {
                 &padded[..height]
             });
             self.tile.fill::<S, S::f32s>(simd, words, |slot| slots[slot] as usize);
+            if is_sparse {
+                let later = &picks[first + count..];
+                prefetch_rows(words, &later[..height.min(later.len())]);
+            }
             self.screen_tile(simd, first, count);
             first += count;
         }
@@ -191,7 +196,10 @@ impl<'a> Search<'a> {
     #[inline(always)]
     fn settle<S: Simd, T: Real>(&mut self, simd: S, rows: Rows<'_, T>, picks: &[u32]) {
         let mut best = [(u32::MAX, 0.0); MOST_ROWS];
-        for (position, centre) in self.doubts.drain(..) {
+        for (index, &(position, centre)) in self.doubts.iter().enumerate() {
+            if let Some(&(later, _)) = self.doubts.get(index + 8) {
+                prefetch(rows.row(picks[later as usize] as usize));
+            }
             let row = (rows, picks[position as usize] as usize);
             let distance = squared_distance(simd, row, (self.targets.centres, centre as usize));
             let best = &mut best[position as usize % MOST_ROWS];
@@ -200,5 +208,19 @@ impl<'a> Search<'a> {
                 self.labels[position as usize] = centre;
             }
         }
+        self.doubts.clear();
+    }
+}
+
+/// Starts to load the ascending `picks` of `words`, which the processor cannot foresee.
+#[inline(always)]
+fn prefetch_rows(words: Rows<'_, f32>, picks: &[u32]) {
+    let [from, .., to] = *picks else { return };
+    let span = words.slice(from as usize..to as usize + 1).values();
+    // Narrow rows share cache lines, and then the whole span takes fewer requests.
+    if words.width() <= 8 && span.len() < 32 * picks.len() {
+        span.chunks(128).for_each(prefetch);
+    } else {
+        picks.iter().for_each(|&pick| prefetch(words.row(pick as usize)));
     }
 }

@@ -47,7 +47,7 @@ pub fn load_wide<S: Simd, T: Real>(simd: S, values: &[T], start: usize) -> S::f6
 }
 
 #[cold]
-fn padded<E: SimdElement>(values: &[E], start: usize) -> [E; 16] {
+pub(super) fn padded<E: SimdElement>(values: &[E], start: usize) -> [E; 16] {
     std::array::from_fn(|lane| values.get(start + lane).copied().unwrap_or_default())
 }
 
@@ -55,6 +55,29 @@ fn padded<E: SimdElement>(values: &[E], start: usize) -> [E; 16] {
 #[inline(always)]
 pub fn store<S: Simd, V: SimdBase<S>>(vector: V, values: &mut [V::Element], start: usize) {
     vector.store_slice(&mut values[start..start + V::LEN]);
+}
+
+/// Starts to load `values` into the cache, for a loop that jumps about in a large table.
+#[inline(always)]
+pub fn prefetch<E>(values: &[E]) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // Kernels read whole vectors. Past a few lines the processor sees the pattern, and goes on by itself.
+        let (start, bytes) =
+            (values.as_ptr().cast::<i8>(), size_of_val(values).next_multiple_of(64).min(512));
+        let mut offset = 0;
+        // SAFETY: a prefetch is a hint that reads nothing, and every x86-64 CPU has it.
+        unsafe {
+            while offset < bytes {
+                _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(offset));
+                offset += 64;
+            }
+            _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(bytes.saturating_sub(1)));
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = values;
 }
 
 /// A mask of the first `count` lanes, for `count` up to 16.

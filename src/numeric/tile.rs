@@ -7,7 +7,7 @@
 use fearless_simd::prelude::*;
 
 use super::Rows;
-use super::simd::{load, store};
+use super::simd::{padded, store};
 
 /// The most vectors that a tile has side by side.
 pub const STACK: usize = 4;
@@ -58,17 +58,29 @@ impl<E: SimdElement> Tile<E> {
             for (lane, start) in starts[..lanes].iter_mut().enumerate() {
                 *start = pick(vector * lanes + lane) * rows.width();
             }
+            let last_start = starts.into_iter().fold(0, usize::max);
             let mut first = 0;
             while first < self.width {
                 let source = &rows.values()[first..];
+                let spare;
+                // Near the end of the rows, a whole vector can be read only from a padded copy.
+                let (source, starts) = if last_start < source.len().saturating_sub(lanes - 1) {
+                    (source, &starts)
+                } else {
+                    spare = padded_rows(source, &starts[..lanes]);
+                    (spare.as_flattened(), &SPARE_STARTS)
+                };
                 let target = &mut cells[first * height + vector * lanes..];
                 // Each arm lets the compiler drop the shuffles of the columns that it leaves out.
-                match (self.width - first).min(lanes) {
-                    ..=2 => transpose::<S, V, 2>(simd, source, &starts, target),
-                    3..=4 => transpose::<S, V, 4>(simd, source, &starts, target),
-                    5..=8 => transpose::<S, V, 8>(simd, source, &starts, target),
-                    9..=12 => transpose::<S, V, 12>(simd, source, &starts, target),
-                    _ => transpose::<S, V, 16>(simd, source, &starts, target),
+                // SAFETY: either way, `source` holds a whole vector at each of `starts`.
+                unsafe {
+                    match (self.width - first).min(lanes) {
+                        ..=2 => transpose::<S, V, 2>(simd, source, starts, target),
+                        3..=4 => transpose::<S, V, 4>(simd, source, starts, target),
+                        5..=8 => transpose::<S, V, 8>(simd, source, starts, target),
+                        9..=12 => transpose::<S, V, 12>(simd, source, starts, target),
+                        _ => transpose::<S, V, 16>(simd, source, starts, target),
+                    }
                 }
                 first += lanes;
             }
@@ -82,9 +94,28 @@ impl<E: SimdElement> Tile<E> {
     }
 }
 
+const SPARE_STARTS: [usize; 16] =
+    [0, 16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240];
+
+#[cold]
+fn padded_rows<E: SimdElement>(source: &[E], starts: &[usize]) -> [[E; 16]; 16] {
+    let mut rows = [[E::default(); 16]; 16];
+    for (row, &start) in rows.iter_mut().zip(starts) {
+        *row = match source[start..].first_chunk() {
+            Some(&whole) => whole,
+            None => padded(source, start),
+        };
+    }
+    rows
+}
+
 /// Transposes one square of lanes, and stores its first `KEEP` columns.
+///
+/// # Safety
+/// `source` must hold a whole vector at each of `starts`. Checking each load would cost as much
+/// as the shuffles do.
 #[inline(always)]
-fn transpose<S: Simd, V: SimdBase<S>, const KEEP: usize>(
+unsafe fn transpose<S: Simd, V: SimdBase<S>, const KEEP: usize>(
     simd: S,
     source: &[V::Element],
     starts: &[usize; 16],
@@ -99,7 +130,11 @@ fn transpose<S: Simd, V: SimdBase<S>, const KEEP: usize>(
         };
     }
     let mut square = [V::splat(simd, V::Element::default()); 16];
-    unrolled!(i < V::LEN, square[i] = load(simd, source, starts[i]));
+    unrolled!(i < V::LEN, {
+        // SAFETY: the caller's promise.
+        let cells = unsafe { source.get_unchecked(starts[i]..starts[i] + V::LEN) };
+        square[i] = V::from_slice(simd, cells);
+    });
     // Each perfect shuffle rotates one bit from a cell's row number into its column number.
     unrolled!(_round < V::LEN.ilog2(), {
         let before = square;

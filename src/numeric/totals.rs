@@ -3,7 +3,7 @@
 use fearless_simd::{dispatch, prelude::*};
 use ndarray::Array2;
 
-use super::simd::{load_wide, store};
+use super::simd::{load_wide, prefetch, store};
 use super::{Real, Rows, Weights};
 use crate::Result;
 use crate::run::{Run, blocks};
@@ -138,7 +138,10 @@ impl Totals {
         (rows, weights): (Rows<'_, T>, Weights<'_>),
         moves: &[Move],
     ) {
-        for &Move { row, from, to } in moves {
+        for (index, &Move { row, from, to }) in moves.iter().enumerate() {
+            if let Some(later) = moves.get(index + 32) {
+                prefetch(rows.row(later.row as usize));
+            }
             let weight = weights.of(row as usize);
             self.add(simd, rows, row as usize, from as usize, -weight);
             self.add(simd, rows, row as usize, to as usize, weight);

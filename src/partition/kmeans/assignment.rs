@@ -6,7 +6,7 @@ use ndarray::{Array2, Axis};
 use crate::Result;
 use crate::evaluate::dispersion;
 use crate::fit::{Points, numbering};
-use crate::nearest::{Search, Targets};
+use crate::nearest::{Found, Search, Targets};
 use crate::numeric::simd::{load, store};
 use crate::numeric::totals::{Move, Totals};
 use crate::numeric::{Real, Rows};
@@ -78,7 +78,7 @@ impl<'a, T: Real> Assignment<'a, T> {
         run.scan_with(
             self.labels.chunks_mut(len).zip(self.margins.chunks_mut(len)).enumerate(),
             || (Search::new(&targets), vec![0; len.min(rows.len()) + 16], Vec::new()),
-            |(search, picks, scratch), (index, (labels, margins))| {
+            |(search, picks, changed), (index, (labels, margins))| {
                 let block = index * len..index * len + labels.len();
                 let picks = pick_uncertain(run, labels, margins, losses.as_deref(), picks);
                 let words = sketch.words().slice(block.clone());
@@ -88,16 +88,14 @@ impl<'a, T: Real> Assignment<'a, T> {
                     margins.copy_from_slice(found.margins);
                     return Ok(Vec::new());
                 }
-                scratch.resize(scratch.len().max(picks.len()), Move::default());
-                let mut count = 0;
-                for ((&pick, &to), &margin) in picks.iter().zip(found.labels).zip(found.margins) {
+                changed.resize(changed.len().max(picks.len()), 0);
+                let count = note_changes(picks, &found, labels, margins, changed);
+                let relabel = |&position: &u32| {
+                    let (pick, to) = (picks[position as usize], found.labels[position as usize]);
                     let from = std::mem::replace(&mut labels[pick as usize], to);
-                    margins[pick as usize] = margin;
-                    // Written either way, since a branch here would often be mispredicted.
-                    scratch[count] = Move { row: block.start as u32 + pick, from, to };
-                    count += usize::from(from != to);
-                }
-                Ok(scratch[..count].to_vec())
+                    Move { row: block.start as u32 + pick, from, to }
+                };
+                Ok(changed[..count].iter().map(relabel).collect())
             },
             |block_moves| {
                 moved += block_moves.len();
@@ -142,6 +140,27 @@ impl<'a, T: Real> Assignment<'a, T> {
         }
         drifts.iter().map(|&own| own + if own == largest { second } else { largest }).collect()
     }
+}
+
+/// Stores the new margins of `picks`, and lists the positions among them whose label changed.
+fn note_changes(
+    picks: &[u32],
+    found: &Found<'_>,
+    labels: &[u32],
+    margins: &mut [f32],
+    changed: &mut [u32],
+) -> usize {
+    let margins = &mut margins[..labels.len()];
+    let mut count = 0;
+    for (position, (&pick, (&label, &margin))) in
+        (0..).zip(picks.iter().zip(found.labels.iter().zip(found.margins)))
+    {
+        margins[pick as usize] = margin;
+        // Written either way, since a branch here would often be mispredicted.
+        changed[count] = position;
+        count += usize::from(labels[pick as usize] != label);
+    }
+    count
 }
 
 /// Takes `losses` from the margins, and lists the rows that have none left; without, every row.
