@@ -80,3 +80,11 @@ def sum_of_squares(x: Array, centres: Array) -> float:
         nearest = ((centres**2).sum(axis=1) - 2 * block @ centres.T).argmin(axis=1)
         total += float(((block - centres[nearest]) ** 2).sum())
     return total
+
+
+def swiss_roll(rows: int, seed: int = 0) -> tuple[Array, Array]:
+    """A rolled-up sheet, and its true flat coordinates."""
+    from sklearn.datasets import make_swiss_roll
+
+    x, turn = make_swiss_roll(rows, random_state=seed)
+    return x, np.column_stack([(turn * np.sqrt(1 + turn**2) + np.arcsinh(turn)) / 2, x[:, 1]])

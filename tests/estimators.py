@@ -13,7 +13,8 @@ class Listed:
 
     model: Any
     lacks: frozenset[str] | set[str] = frozenset()
-    """Any of `offset`, `scale`, `constant column`, `refuses nulls`, `float32`, `largest first`."""
+    """Any of `offset`, `scale`, `constant column`, `refuses nulls`, `float32`, `largest first`,
+    `instruction set` (rounding may lead its search to another minimum that is as good)."""
     rows: int = 20_000
     """Enough rows that its threads share the work, few enough to be quick."""
     sklearn_exceptions: dict[str, str] = field(default_factory=dict)
@@ -37,5 +38,13 @@ ESTIMATORS = [
     Listed(covey.GeneticKMeans(3), rows=40_000, sklearn_exceptions=_RANDOM_START),
     Listed(covey.AgglomerativeClustering(3), rows=5_000),
     Listed(covey.DivisiveClustering(3), rows=1_000),
+    Listed(covey.NonlinearPCA(2, hidden=6, tol=0.05), {"instruction set"}, rows=1000),
+    Listed(covey.ClassicalMDS(), rows=2000),
+    Listed(covey.ClassicalMDS(metric="manhattan", n_landmarks=200), rows=2000),
+    Listed(covey.Isomap(), rows=1000),
+    Listed(covey.Isomap(n_landmarks=100), rows=1000),
+    Listed(covey.Sammon(), {"instruction set"}, rows=700),
+    Listed(covey.SPE(), rows=700),
+    Listed(covey.SPE(cutoff=None, n_landmarks=100), rows=700),
     *(Listed(covey.Scaler(method), sklearn_exceptions=_NAMESAKE) for method in scaler.METHODS),
 ]

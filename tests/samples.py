@@ -27,3 +27,12 @@ def tables(draw, most_rows=150):
 
 def squared_distances(a, b):
     return ((np.float64(a)[:, None] - np.float64(b)[None]) ** 2).sum(axis=2)
+
+
+def swiss_roll(rows, seed=0):
+    """A rolled-up sheet, and its true flat coordinates."""
+    random = np.random.default_rng(seed)
+    turn, height = random.uniform(1.5 * np.pi, 4.5 * np.pi, rows), random.uniform(0, 21, rows)
+    along = (turn * np.sqrt(1 + turn**2) + np.arcsinh(turn)) / 2
+    rolled = np.column_stack([turn * np.cos(turn), height, turn * np.sin(turn)])
+    return rolled, np.column_stack([along, height])

@@ -18,6 +18,8 @@ import covey
 from estimators import ESTIMATORS
 from samples import blobs
 
+pytestmark = pytest.mark.filterwarnings("ignore:the graph of neighbours")
+
 X = blobs()
 NAMES = ["a", "b", "c", "d"]
 FRAME = pl.DataFrame(X, schema=NAMES, orient="row")
@@ -237,7 +239,7 @@ def test_threads_change_no_bit(listed):
         assert list(pool.map(fit, range(2))) == [expected, expected]
 
 
-@each()
+@having("instruction set")
 def test_every_instruction_set_agrees(listed, simd_level, monkeypatch):
     actual = result(listed, X)
     monkeypatch.delenv("COVEY_SIMD")

@@ -11,7 +11,13 @@ if TYPE_CHECKING:
     from covey.dissimilarity.matrices import cdist as cdist
     from covey.dissimilarity.matrices import pdist as pdist
     from covey.dissimilarity.neighbours import neighbors as neighbors
+    from covey.embed.autoencoder import NonlinearPCA as NonlinearPCA
+    from covey.embed.classical import ClassicalMDS as ClassicalMDS
+    from covey.embed.dimension import intrinsic_dimension as intrinsic_dimension
+    from covey.embed.isomap import Isomap as Isomap
     from covey.embed.pca import PCA as PCA
+    from covey.embed.proximity import SPE as SPE
+    from covey.embed.proximity import Sammon as Sammon
     from covey.estimator import ConvergenceWarning as ConvergenceWarning
     from covey.estimator import NotFittedError as NotFittedError
     from covey.hierarchy.building import diana as diana
@@ -31,14 +37,19 @@ if TYPE_CHECKING:
 # Each public name and its module. They load on first use, which keeps `import covey` quick.
 _HOMES = {
     "AgglomerativeClustering": "hierarchy.estimators",
+    "ClassicalMDS": "embed.classical",
     "Clustering": "job.clustering",
     "ConvergenceWarning": "estimator",
     "DivisiveClustering": "hierarchy.estimators",
     "GeneticKMeans": "partition.genetic",
     "Gower": "dissimilarity.gower",
+    "Isomap": "embed.isomap",
     "KMeans": "partition.kmeans",
+    "NonlinearPCA": "embed.autoencoder",
     "NotFittedError": "estimator",
     "PCA": "embed.pca",
+    "SPE": "embed.proximity",
+    "Sammon": "embed.proximity",
     "Scaler": "scaler",
     "Tree": "hierarchy.tree",
     "__version__": "_core",
@@ -47,6 +58,7 @@ _HOMES = {
     "config": "settings",
     "diana": "hierarchy.building",
     "linkage": "hierarchy.building",
+    "intrinsic_dimension": "embed.dimension",
     "load": "storage",
     "metrics": "metrics",
     "neighbors": "dissimilarity.neighbours",

@@ -88,6 +88,72 @@ def nearest_centres(
 ) -> tuple[_Labels, _Doubles]: ...
 def distances_to_centres(run: Run, x: _Floats, centres: _Doubles) -> _Floats: ...
 
+# maps.rs
+
+@type_check_only
+class _Scaled(TypedDict):
+    map: _Doubles
+    mean_squares: _Doubles
+    factors: _Doubles
+    eigenvalues: _Doubles
+
+def fit_classical(
+    run: Run, dissimilarity: Dissimilarity, landmarks: _Labels, dimensions: int
+) -> _Scaled: ...
+def place_classical(
+    run: Run, dissimilarity: Dissimilarity, rule: tuple[_Doubles, _Doubles]
+) -> _Doubles: ...
+def fit_isomap(
+    run: Run,
+    dissimilarity: Dissimilarity,
+    neighbours: int,
+    landmarks: _Labels | None,
+    dimensions: int,
+) -> tuple[_Scaled, _Doubles, list[int]]: ...
+def place_isomap(
+    run: Run,
+    dissimilarity: Dissimilarity,
+    neighbours: int,
+    geodesics: _Doubles,
+    rule: tuple[_Doubles, _Doubles],
+) -> _Doubles: ...
+def arrange_landmarks(
+    run: Run,
+    dissimilarity: Dissimilarity,
+    landmarks: _Labels,
+    rule: tuple[bool, float] | None,
+    dimensions: int,
+    stop: tuple[int, float],
+) -> tuple[_Doubles, float, int, bool]: ...
+def place_near_landmarks(
+    run: Run,
+    dissimilarity: Dissimilarity,
+    landmarks: _Labels,
+    map: _Doubles,
+    rule: tuple[bool, float],
+) -> _Doubles: ...
+def map_agreement(
+    run: Run, dissimilarity: Dissimilarity, rows: _Labels, map: _Doubles, cutoff: float
+) -> dict[str, float]: ...
+def map_intrusion(
+    run: Run, dissimilarity: Dissimilarity, rows: _Labels, map: _Doubles, count: int
+) -> float: ...
+def dissimilarities_among(run: Run, dissimilarity: Dissimilarity, rows: _Labels) -> _Doubles: ...
+
+# network.rs
+
+def train_network(
+    run: Run,
+    shapes: Sequence[tuple[int, int, bool]],
+    parameters: _Doubles,
+    inputs: _Floats,
+    targets: _Floats,
+    stop: tuple[int, float],
+) -> tuple[_Doubles, float, int, bool]: ...
+def apply_network(
+    run: Run, shapes: Sequence[tuple[int, int, bool]], parameters: _Doubles, inputs: _Floats
+) -> _Doubles: ...
+
 # pca.rs
 
 @type_check_only

@@ -1,5 +1,6 @@
 //! Scores of a clustering.
 
 pub mod dispersion;
+pub mod fidelity;
 pub mod separation;
 pub mod silhouette;

@@ -1,5 +1,6 @@
 //! What iterative methods share: the driver, restarts, seeding, summaries and numbering.
 
+pub mod descent;
 mod driver;
 pub mod genetic;
 pub mod numbering;

@@ -4,6 +4,8 @@ mod arrays;
 mod dispersion;
 mod dissimilarity;
 mod kmeans;
+mod maps;
+mod network;
 mod pca;
 mod run;
 mod scaling;
@@ -19,6 +21,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     dispersion::register(module)?;
     dissimilarity::register(module)?;
     kmeans::register(module)?;
+    maps::register(module)?;
+    network::register(module)?;
     pca::register(module)?;
     run::register(module)?;
     scaling::register(module)?;

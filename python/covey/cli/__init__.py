@@ -18,6 +18,7 @@ from covey.text import printable
 
 COMMANDS = {
     "cluster": "find clusters in a table, and explain them",
+    "embed": "map the rows to a few dimensions",
     "label": "add a saved model's clusters to a table",
     "refit": "update a saved model on a new table, keeping its numbers",
     "tree": "build a hierarchy of the rows, and cut or draw it",

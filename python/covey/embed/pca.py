@@ -130,7 +130,7 @@ class PCA(Transformer):
         noise = self.noise_variance_ * np.eye(self.n_features_in_)
         return np.asarray((self.components_.T * excess) @ self.components_ + noise)
 
-    def get_precision(self) -> NDArray[np.float64]:
+    def get_precision(self) -> Matrix:
         """The inverse of `get_covariance`, within the directions that have variance."""
         return np.linalg.pinv(self.get_covariance(), hermitian=True)
 
@@ -170,7 +170,7 @@ class PCA(Transformer):
             )
         return int(wanted), 1.0
 
-    def _output_units(self) -> NDArray[np.float64]:
+    def _output_units(self) -> Matrix:
         return np.sqrt(self.explained_variance_) if self.whiten else np.ones(self.n_components_)
 
     def _output_width(self) -> int:

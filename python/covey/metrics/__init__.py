@@ -1,6 +1,7 @@
 """Scores of clusterings, maps and predictions."""
 
 from covey.metrics.clusters import dispersion
+from covey.metrics.maps import stress, trustworthiness
 from covey.metrics.quality import (
     adjusted_rand_score,
     calinski_harabasz_score,
@@ -16,4 +17,6 @@ __all__ = [
     "dispersion",
     "silhouette_samples",
     "silhouette_score",
+    "stress",
+    "trustworthiness",
 ]

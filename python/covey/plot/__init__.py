@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from covey.plot.clusterings import clusters as clusters
     from covey.plot.clusterings import convergence as convergence
     from covey.plot.clusterings import profile as profile
+    from covey.plot.maps import dimension as dimension
+    from covey.plot.maps import embedding as embedding
+    from covey.plot.maps import shepard as shepard
     from covey.plot.trees import dendrogram as dendrogram
 
 # Each function and its module, which loads on first use. A module must not share a function's
@@ -17,7 +20,10 @@ _HOMES: dict[str, str] = {
     "clusters": "clusterings",
     "convergence": "clusterings",
     "dendrogram": "trees",
+    "dimension": "maps",
+    "embedding": "maps",
     "profile": "clusterings",
+    "shepard": "maps",
 }
 
 if not TYPE_CHECKING:
