@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 _MOST_CLUSTERS_SUGGESTED = 20
 _MOST_LINES = 20
-_TAKE_VALUES_AS_THEY_ARE = ("hamming", "haversine", "jaccard", "precomputed")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,9 +55,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     import numpy as np
+    import polars as pl
 
     from covey import arguments
     from covey.atomic import replacing
+    from covey.cli.features import measured_features, write_with
     from covey.hierarchy.building import LINKAGES, diana, linkage
     from covey.table.preparation import open_table
 
@@ -69,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
 
         canvas.picture_format(args.plot)
     source = open_table(args.file, args.id, args.categorical, **options.reading(args))
-    x, rows, preparation = _features(args, source)
+    x, rows, preparation = measured_features(args, source)
     if args.linkage == "diana":
         tree = diana(x, args.metric)
     else:
@@ -88,34 +89,8 @@ def run(args: argparse.Namespace) -> None:
     if args.output:
         in_input_order = np.full(source.height, -1, np.int32)
         in_input_order[rows] = labels
-        _write_labelled(source, in_input_order, args.output)
+        write_with(source, [pl.Series("cluster", in_input_order).replace(-1, None)], args.output)
     _show(args, tree, np.bincount(labels).tolist(), source.height, preparation)
-
-
-def _features(
-    args: argparse.Namespace, source: "Source"
-) -> "tuple[Any, NDArray[np.intp], Preparation | None]":
-    """What to cluster, the row of the file that each of its rows is, and how it was prepared."""
-    import numpy as np
-
-    from covey.job.fitting import SortedRows
-    from covey.table.preparation import Preparation
-
-    wishes = options.preparation(args)
-    if args.metric in _TAKE_VALUES_AS_THEY_ARE:
-        if unused := [name for name in wishes if name != "categorical"]:
-            raise ValueError(f"--metric {args.metric} takes values as they are; drop --{unused[0]}")
-        others = source.find(
-            [*(args.id or []), *(args.exclude or []), *filter(None, [args.response])]
-        )
-        used = [
-            name for name in source.find(args.columns or [*source.schema]) if name not in others
-        ]
-        return source.select(used).collect(), np.arange(source.height), None
-    preparation = Preparation.fit(source, **options.columns(args), **wishes)
-    rows = SortedRows.of(preparation, source)
-    x = preparation.mixed(source)[rows.order] if args.metric == "gower" else rows.matrix
-    return x, rows.order, preparation
 
 
 def _cut(args: argparse.Namespace, tree: "Tree") -> "NDArray[np.int32]":
@@ -140,17 +115,6 @@ def _names(args: argparse.Namespace, source: "Source", rows: "NDArray[np.intp]")
     ids = source.select(source.find(args.id))
     joined = pl.concat_str(pl.all(), separator=" ", ignore_nulls=True)
     return ids.select(joined).collect().to_series().gather(rows).to_list()
-
-
-def _write_labelled(source: "Source", labels: "NDArray[np.int32]", path: str) -> None:
-    import polars as pl
-
-    from covey.table.source import unused_name
-    from covey.table.writing import write
-
-    name = unused_name("cluster", source.schema)
-    output.warn_of_renamed({"cluster": name})
-    write(source.data.lazy().with_columns(pl.Series(name, labels).replace(-1, None)), path)
 
 
 def _show(

@@ -177,7 +177,11 @@ def _shades(ax: Axes, labels: Any, rows: int) -> Doubles:
         )
         for code, name in entries.items()
     ]
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "ncols": 1 + len(handles) // 22}
+    place: dict[str, Any] = {
+        "loc": "upper left",
+        "bbox_to_anchor": (1, 1),
+        "ncols": 1 + len(handles) // 22,
+    }
     ax.legend(handles=handles, title=canvas.plain(title), frameon=False, fontsize=9, **place)
     return canvas.colours(found.to_numpy())
 
@@ -189,7 +193,9 @@ def _paint(ax: Axes, points: Doubles, shades: Doubles) -> None:
         # In random order, so that no class lies on top of the others.
         order = np.random.default_rng(0).permutation(len(points))
         size = float(np.clip(20_000 / len(points), 3, 28))
-        ax.scatter(points[order, 0], points[order, 1], s=size, c=shades[order], linewidths=0, alpha=0.8)
+        ax.scatter(
+            points[order, 0], points[order, 1], s=size, c=shades[order], linewidths=0, alpha=0.8
+        )
         return
     low, span = points.min(axis=0), np.ptp(points, axis=0)
     span[span == 0] = span.max() or 1.0
