@@ -58,7 +58,7 @@ def test_the_scores_are_those_of_the_standardised_table():
 
 @pytest.mark.parametrize(("k", "columns"), [(2, 2), (7, 3), (19, 8), (33, 2), (50, 4)])
 def test_the_true_number_of_touching_clusters_is_chosen(k, columns):
-    result = covey.cluster(touching(k, columns, seed=k, gap=5), method="kmeans", scale=None)
+    result = covey.cluster(touching(k, columns, seed=k, gap=5), method="kmeans")
     assert result.n_clusters == k
     assert result.strength != "weak"
 
@@ -69,6 +69,12 @@ def test_noise_is_weak(shape, columns):
     x = getattr(np.random.default_rng(columns), shape)(size=(600, columns))
     assert covey.cluster(x, method="kmeans").strength == "weak"
     assert covey.cluster(x, 4, method="kmeans").strength == "weak"
+
+
+def test_round_clusters_are_counted_although_scaling_flattens_them():
+    x = touching(12, 10, seed=SEED, rows_each=200, gap=4.2)
+    assert x.std(axis=0).max() > 2 * x.std(axis=0).min()
+    assert covey.cluster(x, method="kmeans").n_clusters == 12
 
 
 def test_a_tilted_cloud_and_unrelated_categories_are_weak():

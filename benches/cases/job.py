@@ -27,7 +27,7 @@ def file_to_file(rows: int, columns: int, groups: int, k: int) -> Iterator[str]:
         step("table", path, rows, columns, groups)
         found = {}
         for name in ("covey", "script"):
-            seconds, peak = min(step(name, path, out, k) for _ in range(2))
+            seconds, peak = min(step(name, path, out, k) for _ in range(3))
             found[name] = (seconds, int(peak) / 1e6, float(step("loss", out)[1]))
     speed, memory, _ = (b / a for a, b in zip(*found.values(), strict=True))
     details = (

@@ -1,6 +1,7 @@
 """Choosing the number of clusters."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -59,16 +60,16 @@ def choose(matrix: Matrix, preparation: Preparation, seed: int) -> Choice:
             "of clusters from; pass it"
         )
     tried = {k: fit for k, fit in fits.items() if 2 <= k <= highest}
-    elbows = _elbows([fit.inertia_ for fit in fits.values()], highest)
     discrete = structure.discrete_spans(spaced(matrix), preparation)
+    bend = _finest_elbow(x, fits, highest, discrete, seed)
+    bend = _second_opinion(x, fits, bend, discrete, seed) or bend
     candidates = _score(spaced(matrix), tried, discrete, seed).with_columns(
         dispersion=pl.Series([fit.inertia_ * len(matrix) / len(x) for fit in tried.values()]),
-        elbow=pl.Series([elbows[k] for k in tried], dtype=pl.Float64),
+        elbow=pl.Series([bend.elbows.get(k) for k in tried], dtype=pl.Float64),
     )
-    k, crossed = _finest_elbow(x, fits, elbows, discrete, seed)
-    reason = f"The gain from each further cluster drops after {k}."
-    if crossed > k:
-        reason += f" {crossed} would only split them by categories that go with nothing else."
+    k, reason = bend.k, f"The gain from each further cluster drops after {bend.k}."
+    if bend.crossed > k:
+        reason += f" {bend.crossed} would only split them by categories that go with nothing else."
     if k == 1:
         k = candidates.sort(MERIT, descending=True, maintain_order=True)["k"][0]
         reason = f"None stands out; {k} best combines silhouette, stability and few clusters."
@@ -87,10 +88,18 @@ def _elbows(dispersions: list[float], highest: int) -> dict[int, float]:
     }
 
 
+class _Bend(NamedTuple):
+    """The k of the finest clear elbow, and the last one passed over for its categories; or 1."""
+
+    k: int
+    crossed: int
+    elbows: dict[int, float]
+
+
 def _finest_elbow(
-    x: Matrix, fits: dict[int, KMeans], elbows: dict[int, float], discrete: list[slice], seed: int
-) -> tuple[int, int]:
-    """That k, and the last one passed over for its categories; 1 where there is none."""
+    x: Matrix, fits: dict[int, KMeans], highest: int, discrete: list[slice], seed: int
+) -> _Bend:
+    elbows = _elbows([fit.inertia_ for fit in fits.values()], highest)
     best = crossed = 1
     for k, elbow in elbows.items():
         # A finer grouping replaces a coarser one if it is sharp, or nearly as clear.
@@ -98,13 +107,40 @@ def _finest_elbow(
             _CLEAR_ELBOW + _ELBOW_BY_SHAPE / k, min(_SHARP_ELBOW, 0.8 * elbows.get(best, 0))
         ):
             continue
-        if np.quantile(structure.separation(x, fits[k].labels_), 0.1) < TOUCHING:
+        if np.quantile(structure.separation(x, fits[k].labels_).gap, 0.1) < TOUCHING:
             continue
         if _only_crosses(x, fits[best], fits[k], discrete, seed):
             crossed = k
         else:
             best = k
-    return best, crossed
+    return _Bend(best, crossed, elbows)
+
+
+def _second_opinion(
+    x: Matrix, fits: dict[int, KMeans], first: _Bend, discrete: list[slice], seed: int
+) -> _Bend | None:
+    """A finer elbow that shows once the columns have the same spread within clusters.
+
+    Standardising squeezes the columns along which the clusters lie, so it flattens round clusters,
+    and splitting one then gains almost as much as parting two.
+    """
+    is_number = structure.outside(discrete, x.shape[1])
+    if is_number.sum() < 2 or max(first.elbows) < 3:
+        return None
+    guess = fits[max(first.elbows, key=lambda k: (k > 2) * first.elbows[k] * k**0.15)]
+    within = np.mean((x - guess.cluster_centers_[guess.labels_])[:, is_number] ** 2, axis=0)
+    if not within.all():
+        return None
+    rounded = x.copy()
+    rounded[:, is_number] *= np.sqrt(within.mean() / within).clip(0.4, 2.5)
+    refits = ladder(rounded, max(fits), 1, seed)
+    second = _finest_elbow(rounded, refits, max(first.elbows), discrete, seed)
+    if second.k <= first.k or second.k not in fits or second.elbows[second.k] < _SHARP_ELBOW:
+        return None
+    # The rescaling took the clusters to be alike in spread.
+    labels, distances = refits[second.k].nearest(rounded)
+    squares = np.bincount(labels, distances**2) / np.bincount(labels).clip(1)
+    return second if squares.max() <= 3 * squares.min() else None
 
 
 def _only_crosses(

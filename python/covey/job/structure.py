@@ -1,6 +1,7 @@
 """How much a clustering says about the rows, judged against rows that have no structure."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -79,8 +80,22 @@ def mean_silhouette(x: Matrix, labels: Labels) -> float | None:
     return None if scores is None else float(scores.mean())
 
 
-def separation(x: Matrix, labels: Labels) -> Floats:
-    """For each row, how far its cluster stands from the next, in their spreads along that line."""
+class Separation(NamedTuple):
+    """For each row, how its cluster stands to the closest other, along the line between them.
+
+    Attributes:
+        gap: The distance between the centres, in the two clusters' spreads.
+        dip: The density of rows halfway, as a share of that at the thinner centre.
+        doubt: Two standard errors of `dip`.
+    """
+
+    gap: Floats
+    dip: Floats
+    doubt: Floats
+
+
+def separation(x: Matrix, labels: Labels) -> Separation:
+    """A cluster that has only long tails beside it has no gap and no dip."""
     found, sizes = np.unique(labels, return_counts=True)
     labels = found.searchsorted(labels).astype(np.int32)
     centres = cluster_means(x, labels, len(sizes))
@@ -96,7 +111,11 @@ def separation(x: Matrix, labels: Labels) -> Floats:
     middles += middles.T
     is_tail = (10 * sizes[:, None] < sizes) & (cores - middles < 1.5 * np.sqrt(cores + middles))
     ratios[is_tail | is_tail.T | np.eye(len(sizes), dtype=bool)] = np.inf
-    return np.asarray(np.nan_to_num(ratios.min(axis=1), posinf=0)[labels])
+    closest = np.arange(len(sizes)), ratios.argmin(axis=1)
+    gap, between = np.nan_to_num(ratios[closest], posinf=0), middles[closest]
+    thinner = np.minimum(cores, cores.T)[closest].clip(1)
+    dip, doubt = np.where(gap > 0, between / thinner, 1), 2 * np.sqrt(between + 1) / thinner
+    return Separation(gap[labels], dip[labels], doubt[labels])
 
 
 def discrete_spans(x: Matrix, preparation: Preparation) -> list[slice]:
@@ -109,6 +128,14 @@ def discrete_spans(x: Matrix, preparation: Preparation) -> list[slice]:
     ]
 
 
+def outside(spans: list[slice], width: int) -> NDArray[np.bool_]:
+    """Which of `width` columns are in none of the `spans`."""
+    mask = np.ones(width, bool)
+    for span in spans:
+        mask[span] = False
+    return mask
+
+
 def structureless(x: Matrix, discrete: list[slice], seed: int) -> Matrix:
     """Rows like `x` without groups: numbers even along their principal axes, the rest shuffled.
 
@@ -116,10 +143,9 @@ def structureless(x: Matrix, discrete: list[slice], seed: int) -> Matrix:
     """
     random = np.random.default_rng(seed)
     noise = np.empty_like(x)
-    is_number = np.ones(x.shape[1], bool)
+    is_number = outside(discrete, x.shape[1])
     for span in discrete:
         noise[:, span] = random.permutation(x[:, span])
-        is_number[span] = False
     if is_number.any():
         numbers = x[:, is_number] - x[:, is_number].mean(axis=0, dtype=np.float64)
         gram = numbers.T @ numbers if len(x) > numbers.shape[1] else numbers @ numbers.T
@@ -179,21 +205,22 @@ def _echoes(view: View, preparation: Preparation) -> list[list[str]]:
 
 
 def _strength(
-    silhouette: float, reference: float, apart: Floats, by_chance: Floats, shares: Floats
+    silhouette: float, reference: float, apart: Separation, by_chance: Separation, shares: Floats
 ) -> str:
     """From the silhouette and the separations of the clusters, and those of the reference."""
     lead = (silhouette - reference) / max(1 - reference, 0.05)
-    luck = 1 / np.sqrt(len(apart))
+    luck = 1 / np.sqrt(len(apart.gap))
     # A long tail cut off its cloud has a high silhouette, but no gap. The more one cluster
     # dominates, the wider a gap must be to leave a dip between it and the next.
-    if np.mean(apart >= TOUCHING + shares.max() - shares.mean()) < 0.2:
+    if np.mean(apart.gap >= TOUCHING + shares.max() - shares.mean()) < 0.2:
         return "weak"
-    gap = np.median(apart)
-    widening = gap / np.median(by_chance) - 1
+    gap = np.median(apart.gap)
+    widening = gap / np.median(by_chance.gap).clip(1) - 1
     # Columns without structure dilute a silhouette, but leave the gaps as wide.
     if gap >= 4.5 and (lead >= 0.25 + luck or (lead >= 0.08 + luck and widening >= 0.6 + 3 * luck)):
         return "strong"
     stands_out = lead > 0.02 and (
-        widening >= 0.15 + 3 * luck or silhouette >= (1.2 + 5 * luck) * reference
+        widening >= 0.12 + 2 * luck or silhouette >= (1.2 + 5 * luck) * reference
     )
-    return "moderate" if lead >= 0.08 + luck or stands_out else "weak"
+    dips = np.median(apart.dip + apart.doubt) < 0.6 * min(np.median(by_chance.dip), 1)
+    return "moderate" if lead >= 0.08 + luck or stands_out or dips else "weak"

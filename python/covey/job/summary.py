@@ -67,8 +67,11 @@ def advice(result: "Clustering") -> list[str]:
         f"measure counts {len(names)} times. Exclude all but one if it should count once."
         for names in result._evidence.echoes[:_MOST_ECHOES]
     ]
-    if result.strength == "weak" and len(result.preparation.features) > 3:
-        lines.append("Groups often show more clearly in a few chosen columns than in all of them.")
+    if result.strength == "weak" and len(result.preparation.features) > 1:
+        lines.append(
+            "Columns without groups hide those in the others. Try a few chosen columns or, "
+            "if all have one unit, the scale 'none'."
+        )
     return lines
 
 
