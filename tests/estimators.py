@@ -46,5 +46,6 @@ ESTIMATORS = [
     Listed(covey.Sammon(), {"instruction set"}, rows=700),
     Listed(covey.SPE(), rows=700),
     Listed(covey.SPE(cutoff=None, n_landmarks=100), rows=700),
+    Listed(covey.KMedoids(3), rows=4_000, sklearn_exceptions=_RANDOM_START),
     *(Listed(covey.Scaler(method), sklearn_exceptions=_NAMESAKE) for method in scaler.METHODS),
 ]

@@ -77,7 +77,9 @@ def gower_exp(rows: int, path: str) -> Call:
 def gower(name: str, rows: int) -> Race:
     path = partial(public_path, f"tables/{name}.parquet")
     peers = {"gower-exp": partial(gower_exp, rows)}
-    return Race(f"cdist gower {name} {rows}", 20, path, partial(covey_gower, rows), peers, mean_cell)
+    return Race(
+        f"cdist gower {name} {rows}", 20, path, partial(covey_gower, rows), peers, mean_cell
+    )
 
 
 def covey_neighbours(data: Search) -> Call:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from covey.job.fitting import cluster as cluster
     from covey.partition.genetic import GeneticKMeans as GeneticKMeans
     from covey.partition.kmeans import KMeans as KMeans
+    from covey.partition.medoids import KMedoids as KMedoids
     from covey.scaler import Scaler as Scaler
     from covey.settings import config as config
     from covey.storage import load as load
@@ -46,6 +47,7 @@ _HOMES = {
     "Isomap": "embed.isomap",
     "KMeans": "partition.kmeans",
     "NonlinearPCA": "embed.autoencoder",
+    "KMedoids": "partition.medoids",
     "NotFittedError": "estimator",
     "PCA": "embed.pca",
     "SPE": "embed.proximity",

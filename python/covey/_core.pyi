@@ -59,7 +59,7 @@ def dispersion(
 def check_cells(run: Run, x: _Floats, layout: str) -> None: ...
 def check_square(run: Run, x: _Floats) -> bool: ...
 def dissimilarity_cells(
-    run: Run, dissimilarity: Dissimilarity, condensed: bool, single: bool, way_out: str
+    run: Run, dissimilarity: Dissimilarity, shape: str, single: bool, way_out: str
 ) -> _Floats: ...
 def neighbours(
     run: Run, dissimilarity: Dissimilarity, k: int, others_only: bool
@@ -173,6 +173,17 @@ def fit_pca(
     share: float,
     iterate: bool | None,
 ) -> _Components: ...
+
+# medoids.rs
+
+def fit_medoids(
+    run: Run,
+    dissimilarity: Dissimilarity,
+    weights: _Doubles | None,
+    clusters: int,
+    starts: int,
+    sample_size: int | None,
+) -> tuple[_Labels, _Labels, float, int]: ...
 
 # scores.rs
 

@@ -113,6 +113,10 @@ def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
     if polars and isinstance(value, polars.Series) and str(value.dtype) in _FRAME_TYPES:
         column = [value.name, str(value.dtype), value.to_list()]
         return {"type": "series", "value": _encode(column, arrays)}
+    if polars and isinstance(value, polars.Series) and value.dtype.is_temporal():
+        details = [getattr(value.dtype, name, None) for name in ("time_unit", "time_zone")]
+        column = [value.to_physical(), type(value.dtype).__name__, *filter(None, details)]
+        return {"type": "times", "value": _encode(column, arrays)}
     raise TypeError(f"a model file cannot hold a {type(value).__name__}; it stores no code")
 
 
@@ -132,7 +136,7 @@ def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
             return np.array(_decode(items, archive), dtype=object)
         case "array", name:
             return _read_array(archive, name)
-        case ("frame" | "series") as kind, parts:
+        case ("frame" | "series" | "times") as kind, parts:
             return _rebuild_polars(kind, _decode(parts, archive))
         case kind, state:
             return _rebuild(kind, {name: _decode(item, archive) for name, item in state.items()})
@@ -154,6 +158,10 @@ def _rebuild_polars(kind: str, parts: list[Any]) -> Any:
     try:
         if kind == "frame":
             return pl.DataFrame(parts)
+        if kind == "times":
+            counts, name, *details = parts
+            types = {it.__name__: it for it in (pl.Date, pl.Datetime, pl.Duration, pl.Time)}
+            return counts.cast(types[name](*details))
         name, dtype, values = parts
         return pl.Series(name, values, {text: getattr(pl, text) for text in _FRAME_TYPES}[dtype])
     except pl.exceptions.PolarsError as error:

@@ -7,6 +7,7 @@ use fearless_simd::dispatch;
 use super::{Dissimilarity, Packed, STRIP};
 use crate::Result;
 use crate::numeric::Real;
+use crate::numeric::layout::transpose;
 use crate::run::{Run, blocks, zeroed};
 
 /// The targets in one tile of scratch memory.
@@ -24,10 +25,82 @@ pub fn band_len(dissimilarity: &dyn Dissimilarity, targets: usize) -> usize {
     (200_000 / cycles).max(64).min(200_000_000 / cycles).max(1).next_multiple_of(4)
 }
 
+/// A factor for cells, and the most that one may then be.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Scale {
+    factor: f64,
+    most: f64,
+}
+
+impl Scale {
+    /// Leaves cells as they are.
+    pub const NONE: Self = Self { factor: 1.0, most: f64::INFINITY };
+
+    /// Brings `typical` near 1 without rounding, so that sums of `f32` stay in range.
+    pub fn for_singles(typical: f64) -> Self {
+        Self { factor: (-typical.log2().round().clamp(-1000.0, 1000.0)).exp2(), most: 1e25 }
+    }
+
+    /// One cell on this scale, and 0 if rounding had left it below that.
+    #[inline(always)]
+    pub fn apply<T: Real, U: Real>(self, cell: T) -> U {
+        let scaled = U::narrow((cell * T::narrow(self.factor).min(T::max_value())).wide());
+        let scaled = if scaled > U::zero() { scaled } else { U::zero() };
+        if scaled < U::narrow(self.most) { scaled } else { U::narrow(self.most) }
+    }
+
+    /// Writes `cells` on this scale to the start of `out`.
+    #[inline(always)]
+    pub fn write<T: Real, U: Real>(self, cells: &[T], out: &mut [U]) {
+        for (out, &cell) in out.iter_mut().zip(cells) {
+            *out = self.apply(cell);
+        }
+    }
+}
+
 /// Every row against every target, row after row. `way_out` ends the error if it cannot fit.
 pub fn full<T: Real>(
     run: &Run,
     dissimilarity: &dyn Dissimilarity,
+    way_out: &str,
+) -> Result<Vec<T>> {
+    rectangle(run, dissimilarity, Scale::NONE, false, way_out)
+}
+
+/// [`full`] within one table, where a costly pair is measured only once.
+pub fn square<T: Real>(
+    run: &Run,
+    dissimilarity: &dyn Dissimilarity,
+    scale: Scale,
+    way_out: &str,
+) -> Result<Vec<T>> {
+    let (len, halve) = (dissimilarity.len(), dissimilarity.cycles_per_pair() >= 4);
+    let mut cells = rectangle(run, dissimilarity, scale, halve, way_out)?;
+    if halve {
+        let lines = cells.chunks_exact_mut(len).enumerate();
+        let (mut missing, known): (Vec<_>, Vec<_>) = lines
+            .map(|(row, line)| line.split_at_mut(row / MIRROR * MIRROR))
+            .map(|(a, b)| (a, &*b))
+            .unzip();
+        run.each(missing.chunks_mut(MIRROR).enumerate().rev(), |(band, out)| {
+            for (earlier, lines) in known.chunks(MIRROR).take(band).enumerate() {
+                transpose(run, (lines, (band - earlier) * MIRROR), (out, earlier * MIRROR));
+            }
+            Ok(())
+        })?;
+    }
+    Ok(cells)
+}
+
+/// The side of the squares that are mirrored.
+const MIRROR: usize = 256;
+
+/// With `halve`, the squares below the diagonal are left at zero.
+fn rectangle<T: Real>(
+    run: &Run,
+    dissimilarity: &dyn Dissimilarity,
+    scale: Scale,
+    halve: bool,
     way_out: &str,
 ) -> Result<Vec<T>> {
     let (len, width) = (dissimilarity.len(), dissimilarity.target_len());
@@ -37,21 +110,19 @@ pub fn full<T: Real>(
     let targets = dissimilarity.pack(run, (0..width).into());
     let band = band_len(dissimilarity, width).max((HUGE_PAGE_CELLS / width.max(1)).min(len / 8));
     let tasks = blocks(len, band).zip(cells.chunks_mut(band * width.max(1)));
-    let mut done = 0;
     let fill = |tile: &mut Vec<f64>, (rows, out): (Range<usize>, &mut [T])| {
-        let count = rows.len();
-        if size_of::<T>() == size_of::<f64>() {
+        let done = rows.end as f64 / len as f64;
+        if size_of::<T>() == size_of::<f64>() && scale == Scale::NONE && !halve {
             targets.fill(run, rows.into(), 0..width, bytemuck::cast_slice_mut(out), width);
         } else {
-            let mut lines: Vec<_> = out.chunks_exact_mut(width).collect();
-            fill_endings(run, &*targets, rows, width, &mut lines, tile);
+            let skipped = |row: usize| if halve { row / MIRROR * MIRROR } else { 0 };
+            let lines = out.chunks_exact_mut(width).zip(rows.clone());
+            let mut lines: Vec<_> = lines.map(|(line, row)| &mut line[skipped(row)..]).collect();
+            fill_endings(run, &*targets, (rows, width), scale, &mut lines, tile);
         }
-        Ok(count)
+        Ok(done)
     };
-    run.scan_with(tasks, Vec::new, fill, |count| {
-        done += count;
-        run.report_from_task(done as f64 / len as f64);
-    })?;
+    run.scan_with(tasks, Vec::new, fill, |done| run.report_from_task(done))?;
     Ok(cells)
 }
 
@@ -75,7 +146,7 @@ pub fn condensed<T: Real>(
     let band = band_len(dissimilarity, len).max((2 * HUGE_PAGE_CELLS / len.max(1)).min(len / 16));
     let tasks = blocks(len, band).map(|rows| (rows.clone(), rows.map(&mut line).collect()));
     let fill = |tile: &mut Vec<f64>, (rows, mut lines): (Range<usize>, Vec<&mut [T]>)| {
-        fill_endings(run, &*targets, rows.clone(), len, &mut lines, tile);
+        fill_endings(run, &*targets, (rows.clone(), len), Scale::NONE, &mut lines, tile);
         Ok(1.0 - ((len - rows.end) as f64 / len as f64).powi(2))
     };
     run.scan_with(tasks, Vec::new, fill, |done| run.report_from_task(done))?;
@@ -86,8 +157,8 @@ pub fn condensed<T: Real>(
 fn fill_endings<T: Real>(
     run: &Run,
     targets: &dyn Packed,
-    rows: Range<usize>,
-    end: usize,
+    (rows, end): (Range<usize>, usize),
+    scale: Scale,
     lines: &mut [&mut [T]],
     tile: &mut Vec<f64>,
 ) {
@@ -104,16 +175,9 @@ fn fill_endings<T: Real>(
                 if from < span.end {
                     let found = &found[from - span.start..span.len()];
                     let line = &mut line[from - begins..];
-                    dispatch!(run.simd(), _ => narrow(found, line));
+                    dispatch!(run.simd(), _ => scale.write(found, line));
                 }
             }
         }
-    }
-}
-
-#[inline(always)]
-fn narrow<T: Real>(values: &[f64], out: &mut [T]) {
-    for (out, &value) in out.iter_mut().zip(values) {
-        *out = T::narrow(value);
     }
 }

@@ -7,7 +7,7 @@ use fearless_simd::{dispatch, prelude::*};
 use super::matrix::condensed_index;
 use super::{Dissimilarity, Packed, Picks};
 use crate::numeric::moments::scattered_rows;
-use crate::numeric::simd::load;
+use crate::numeric::simd::{load, prefetch};
 use crate::numeric::tile::{Tile, stack, tile_rows};
 use crate::numeric::{AnyRows, Real, Rows};
 use crate::run::{Run, blocks};
@@ -248,9 +248,9 @@ fn asymmetry<S: Simd, T: Real>(
     tile: &mut Tile<T>,
 ) -> Option<f64> {
     let (lanes, height) = (T::Native::<S>::LEN, tile_rows::<S, T::Native<S>>());
-    if rows.len() < SIDE || columns.len() < SIDE {
-        return None;
-    }
+    // A square at the edge moves back to overlap its neighbours.
+    let (last, width) = (cells.len().checked_sub(SIDE)?, cells.width());
+    let [rows, columns] = [rows, columns].map(|it| it.start.min(last)..it.start.min(last) + SIDE);
     let zero = T::Native::<S>::splat(simd, T::zero());
     let (mut worst, mut plain) = (zero, zero.simd_eq(zero));
     let (share, typical) = (T::narrow(slack.share), T::narrow(slack.typical));
@@ -261,6 +261,15 @@ fn asymmetry<S: Simd, T: Real>(
         for (row, images) in
             rows.clone().zip(tile.columns::<S, T::Native<S>>().chunks_exact(height))
         {
+            // Short runs of many rows are more than the processor foresees. Each step asks for a
+            // share of the next square's own cells, and of the next mirror images.
+            let turn = (row - rows.start) * height;
+            let image = (first + height + turn / SIDE) * width + rows.start + turn % SIDE;
+            for start in [row * width + first + SIDE, image] {
+                if let Some(ahead) = cells.values().get(start..start + height) {
+                    prefetch(ahead);
+                }
+            }
             let own = &cells.row(row)[first..first + height];
             for vector in 0..stack::<S>() {
                 let own: T::Native<S> = load(simd, own, vector * lanes);

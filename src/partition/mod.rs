@@ -2,3 +2,4 @@
 
 pub mod genetic;
 pub mod kmeans;
+pub mod medoids;

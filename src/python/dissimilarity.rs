@@ -11,6 +11,7 @@ use crate::dissimilarity::{
     Dissimilarity, Gower, Metric, Subset, matrix, measure, neighbours as search, prepare,
 };
 use crate::numeric::AnyRows;
+use crate::run::Run;
 
 /// Python's `covey.dissimilarity.Dissimilarity`, whose cells the intake has checked.
 ///
@@ -101,21 +102,25 @@ fn check_cells(py: Python<'_>, run: &PyRun, x: Floats<'_>, layout: &str) -> PyRe
     })
 }
 
-/// The cells of the `condensed` or the full matrix, flat, as `float32` if `single`.
+/// The cells of the `condensed`, `square` or `full` matrix, flat, as `float32` if `single`.
 #[pyfunction]
 fn dissimilarity_cells<'py>(
     py: Python<'py>,
     run: &PyRun,
     dissimilarity: PyDissimilarity<'_>,
-    condensed: bool,
+    shape: &str,
     single: bool,
     way_out: &str,
 ) -> PyResult<Bound<'py, PyAny>> {
     let source = &*dissimilarity.open()?;
     macro_rules! cells {
         ($type:ty) => {{
-            let build = if condensed { matrix::condensed::<$type> } else { matrix::full::<$type> };
-            run.call(py, |run| build(run, source, way_out))?.into_pyarray(py).into_any()
+            let build = |run: &Run| match shape {
+                "condensed" => matrix::condensed::<$type>(run, source, way_out),
+                "square" => matrix::square(run, source, matrix::Scale::NONE, way_out),
+                _ => matrix::full(run, source, way_out),
+            };
+            run.call(py, build)?.into_pyarray(py).into_any()
         }};
     }
     Ok(if single { cells!(f32) } else { cells!(f64) })

@@ -6,6 +6,7 @@ mod dissimilarity;
 mod kmeans;
 mod maps;
 mod network;
+mod medoids;
 mod pca;
 mod run;
 mod scaling;
@@ -23,6 +24,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     kmeans::register(module)?;
     maps::register(module)?;
     network::register(module)?;
+    medoids::register(module)?;
     pca::register(module)?;
     run::register(module)?;
     scaling::register(module)?;

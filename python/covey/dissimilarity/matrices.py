@@ -3,7 +3,7 @@
 from typing import Any
 
 from covey import _core
-from covey.dissimilarity.intake import MetricLike, fit_metric, measure, metric_name
+from covey.dissimilarity.intake import Dissimilarity, MetricLike, fit_metric, measure, metric_name
 from covey.settings import start_run
 from covey.table import Matrix, Table, TableLike
 
@@ -28,7 +28,9 @@ def pdist(
     [5.0, 3.0, 4.0]
     """
     found = measure(x, metric, {"p": p, "VI": VI})
-    return _core.dissimilarity_cells(start_run("pdist"), found, True, found.is_single, _WAY_OUT)
+    return _core.dissimilarity_cells(
+        start_run("pdist"), found, "condensed", found.is_single, _WAY_OUT
+    )
 
 
 def cdist(
@@ -50,9 +52,16 @@ def cdist(
     if metric_name(metric) == "precomputed":
         raise ValueError('cdist compares two tables of rows, so metric cannot be "precomputed"')
     left = Table(a)
+    if b is a and metric_name(metric) != "mahalanobis":
+        return full_matrix(fit_metric([left], metric, {"p": p, "VI": VI}).compare(left), _WAY_OUT)
     right = Table(left if b is a else b, left.schema, "the first table")
     fitted = fit_metric([left, right], metric, {"p": p, "VI": VI})
-    found = fitted.compare(left, fitted.encode(right))
-    single = left.is_single and right.is_single
-    cells = _core.dissimilarity_cells(start_run("cdist"), found, False, single, _WAY_OUT)
-    return cells.reshape(len(left), len(right))
+    return full_matrix(fitted.compare(left, fitted.encode(right)), _WAY_OUT, right.is_single)
+
+
+def full_matrix(found: Dissimilarity, way_out: str, may_be_single: bool = True) -> Matrix:
+    """Every row against every target. `way_out` ends the error if that cannot fit."""
+    shape = "square" if found.targets is None and found.formula != "full" else "full"
+    single = may_be_single and found.is_single
+    cells = _core.dissimilarity_cells(start_run("Distances"), found, shape, single, way_out)
+    return cells.reshape(len(found) if found.members is None else len(found.members), -1)

@@ -63,6 +63,26 @@ def read_column(table: Table, position: int) -> Column:
     return _from_series(cells.to_series(position), name)
 
 
+def chosen_rows(table: Table, rows: NDArray[np.intp], typed: bool) -> "NDArray[Any] | pl.DataFrame":
+    """A copy of some rows that a model file can hold: numbers, or if `typed`, the cells as they are."""
+    cells = table.cells[rows]
+    if not typed:
+        with Table(cells).numbers() as numbers:
+            return numbers
+    if isinstance(cells, np.ndarray):
+        return cells
+    import polars as pl
+
+    def plain(series: pl.Series) -> pl.Series:
+        if series.dtype in (pl.Categorical, pl.Enum, pl.Null):
+            return series.cast(pl.String)
+        wide = series.dtype in (pl.Decimal, pl.Int128, pl.UInt128, pl.Float16)
+        return series.cast(pl.Float64) if wide else series
+
+    unread = (pl.Binary, pl.Object)
+    return pl.DataFrame([plain(s) for s in cells if not (s.dtype.is_nested() or s.dtype in unread)])
+
+
 def stray_word(table: Table, position: int) -> str | None:
     """A sentence that names a word in a frame's column of text that is otherwise numbers."""
     if isinstance(table.cells, np.ndarray):
