@@ -149,3 +149,12 @@ def test_proven_optima(number, optimum, shared_data):
     for a, b, length in edges:
         graph[a - 1, b - 1] = graph[b - 1, a - 1] = length
     assert KMedoids(k, metric="precomputed").fit(shortest_path(graph)).inertia_ == optimum
+
+
+def test_the_job_labels_by_medoids():
+    x = blobs()
+    result = covey.cluster(x, method="medoids")
+    assert result.n_clusters == 3
+    labelled = result.label(x)
+    assert_array_equal(labelled["cluster"], result.labels)
+    assert (labelled["distance"] == 0).sum() == 3

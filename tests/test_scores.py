@@ -11,6 +11,7 @@ from sklearn import metrics as theirs
 
 import covey
 from covey import metrics
+from covey.plot import canvas
 from samples import blobs, tables
 
 
@@ -97,3 +98,21 @@ def test_adjusted_rand_does_not_overflow():
     rows = np.arange(400_000)
     assert metrics.adjusted_rand_score(rows % 2, rows % 4) == pytest.approx(0.5, abs=1e-5)
     assert metrics.adjusted_rand_score(rows // 2, rows[::-1] // 2) == 1
+
+
+def test_the_silhouette_plot_has_a_band_for_each_cluster():
+    x, names = [[0], [1], [10], [11]], ["$a$", "$a$", "b", "b"]
+    ax = covey.plot.silhouette(x, names, ax=canvas.offscreen())
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == [r"\$a\$  (0.90)", "b  (0.90)"]
+    assert ax.lines[0].get_xdata()[0] == pytest.approx(0.899749)
+    ax = covey.plot.silhouette(covey.cluster(blobs(), 3), ax=canvas.offscreen())
+    assert len(ax.collections) == 3
+
+
+def test_the_dissimilarity_plot_puts_like_rows_together():
+    x = np.arange(1500)[:, None] % 2 * 5.0
+    model = covey.KMedoids(2, metric="sqeuclidean").fit(x)
+    for labels, apart in [(None, 5), (model, 25)]:
+        cells = covey.plot.dissimilarity(x, labels, ax=canvas.offscreen()).images[0].get_array()
+        assert cells.shape == (1000, 1000)
+        assert np.diff(cells[0])[np.diff(cells[0]) != 0].tolist() == [apart]

@@ -78,16 +78,14 @@ def p_median(name: str) -> tuple[Array, int]:
 
 
 def proven_optima() -> Iterator[str]:
-    import covey
-
     optima = dict(np.loadtxt(public_path("pmedian/pmedopt.txt"), dtype=str, skiprows=1))
     excesses, seconds = [], 0.0
     for name in list(optima)[::2]:
         matrix, k = p_median(name)
         started = time.perf_counter()
-        costs = covey_fits(k, "precomputed", range(5), matrix)()
+        fits = covey_fits(k, "precomputed", range(5), matrix)()
         seconds += time.perf_counter() - started
-        excesses += [matrix[rows].min(axis=0).sum() / int(optima[name]) - 1 for rows in costs]
+        excesses += [matrix[rows].min(axis=0).sum() / int(optima[name]) - 1 for rows in fits]
     yield (
         f"{excesses.count(0)} of {len(excesses)} fits reach the optimum (goal 95%), the worst is "
         f"{max(excesses):.3%} above (goal 0.1%), {seconds / len(excesses) * 1e3:.0f} ms a fit"

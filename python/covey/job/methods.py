@@ -28,6 +28,7 @@ class Method:
 METHODS = {
     "genetic": Method("GeneticKMeans"),
     "kmeans": Method("KMeans"),
+    "medoids": Method("KMedoids"),
     **{name: Method("AgglomerativeClustering", {"linkage": name}) for name in LINKAGES},
     "diana": Method("DivisiveClustering"),
 }

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey import _core, arguments
-from covey.dissimilarity import MetricLike, measure
+from covey.dissimilarity import Dissimilarity, MetricLike, measure
 from covey.settings import start_run
-from covey.table import Matrix, Table, TableLike
+from covey.table import Labels, Matrix, Table, TableLike
 from covey.table.labels import label_codes
 
 
@@ -34,7 +34,7 @@ def silhouette_samples(
     [0.9, 0.889, 0.0]
     """
     within = measure(X, metric, {"p": p, "VI": VI})
-    scores = _core.silhouettes(start_run("Silhouette"), within, label_codes(labels, len(within)))
+    scores = silhouettes_of(within, label_codes(labels, len(within)))
     return scores.astype(np.float32) if within.is_single else scores
 
 
@@ -59,7 +59,12 @@ def silhouette_score(
         random = np.random.default_rng(arguments.seed(random_state))
         rows = np.sort(random.choice(len(within), sample_size, replace=False))
         within, codes = replace(within, members=rows.astype(np.uint32)), codes[rows]
-    return float(_core.silhouettes(start_run("Silhouette"), within, codes).mean())
+    return float(silhouettes_of(within, codes).mean())
+
+
+def silhouettes_of(within: Dissimilarity, codes: Labels) -> NDArray[np.float64]:
+    """The silhouette of each row that the core sees."""
+    return _core.silhouettes(start_run("Silhouette"), within, codes)
 
 
 def calinski_harabasz_score(X: TableLike, labels: Any) -> float:

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from covey.plot.maps import dimension as dimension
     from covey.plot.maps import embedding as embedding
     from covey.plot.maps import shepard as shepard
+    from covey.plot.pairs import dissimilarity as dissimilarity
+    from covey.plot.pairs import silhouette as silhouette
     from covey.plot.trees import dendrogram as dendrogram
 
 # Each function and its module, which loads on first use. A module must not share a function's
@@ -21,9 +23,11 @@ _HOMES: dict[str, str] = {
     "convergence": "clusterings",
     "dendrogram": "trees",
     "dimension": "maps",
+    "dissimilarity": "pairs",
     "embedding": "maps",
     "profile": "clusterings",
     "shepard": "maps",
+    "silhouette": "pairs",
 }
 
 if not TYPE_CHECKING:

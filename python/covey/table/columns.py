@@ -64,7 +64,7 @@ def read_column(table: Table, position: int) -> Column:
 
 
 def chosen_rows(table: Table, rows: NDArray[np.intp], typed: bool) -> "NDArray[Any] | pl.DataFrame":
-    """A copy of some rows that a model file can hold: numbers, or if `typed`, the cells as they are."""
+    """Some rows in a form that a model file can hold: numbers, unless they are to stay `typed`."""
     cells = table.cells[rows]
     if not typed:
         with Table(cells).numbers() as numbers:
