@@ -85,6 +85,17 @@ def test_other_metrics(method, metric):
     assert_same_tree(covey.linkage(x, method, metric=metric), expected, 1e-7)
 
 
+@pytest.mark.parametrize(
+    ("method", "metric"),
+    [("complete", "euclidean"), ("average", "cosine"), ("weighted", "cityblock")],
+)
+def test_rows_that_are_paired_before_there_is_a_matrix(method, metric):
+    x = blobs(2111, 4, spread=1)
+    assert_same_tree(covey.linkage(x, method, metric), hierarchy.linkage(x, method, metric), 1e-6)
+    coarse = x[:, :2].round(1)
+    assert_greedy(covey.linkage(coarse, method), coarse, method)
+
+
 @pytest.mark.parametrize(("columns", "metric"), [(8, "euclidean"), (3, "cityblock")])
 def test_single_linkage_of_many_rows_in_a_plane(columns, metric):
     """The tree prunes well here though there are many columns, and the sieve's sample recurses."""

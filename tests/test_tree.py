@@ -134,6 +134,11 @@ def test_the_dendrogram_colours_a_cut_and_counts_every_row():
     assert tree.heights[-3] < ax.lines[0].get_ydata()[0] < tree.heights[-2]
 
 
+def test_names_are_all_shown_while_they_fit():
+    ax = covey.plot.dendrogram(chain(100), range(100), ax=canvas.offscreen())
+    assert len(ax.get_xticks()) == 100
+
+
 def test_names_stay_text(tmp_path):
     ax = covey.plot.dendrogram(chain(3), ["$x_{1$", "$a$", None], ax=canvas.offscreen())
     canvas.save(ax, tmp_path / "tree.png")

@@ -129,6 +129,14 @@ fn rectangle<T: Real>(
 /// Threads that first touch the same huge page wait for each other, so a task takes a few.
 const HUGE_PAGE_CELLS: usize = 1 << 20;
 
+/// The number of cells in a condensed matrix of `len` rows, if it can fit.
+pub fn reserve_condensed<T>(run: &Run, len: usize, way_out: &str) -> Result<usize> {
+    let count = len * len.saturating_sub(1) / 2;
+    let bytes = count as f64 * size_of::<T>() as f64;
+    run.reserve(bytes, &format!("the matrix of dissimilarities among {len} rows"), way_out)?;
+    Ok(count)
+}
+
 /// The cells above the diagonal, row after row, as SciPy's `pdist` gives them.
 pub fn condensed<T: Real>(
     run: &Run,
@@ -136,9 +144,7 @@ pub fn condensed<T: Real>(
     way_out: &str,
 ) -> Result<Vec<T>> {
     let len = dissimilarity.len();
-    let count = len * len.saturating_sub(1) / 2;
-    let bytes = count as f64 * size_of::<T>() as f64;
-    run.reserve(bytes, &format!("the matrix of dissimilarities among {len} rows"), way_out)?;
+    let count = reserve_condensed::<T>(run, len, way_out)?;
     let mut cells = zeroed::<T>(count)?;
     let targets = dissimilarity.pack(run, (0..len).into());
     let mut rest = &mut cells[..];

@@ -83,7 +83,7 @@ def run(args: argparse.Namespace) -> None:
             stream.write(f"{tree.to_newick(names)}\n".encode())
     if args.plot:
         count = int(labels.max()) + 1 if args.height is None else None
-        ax = canvas.offscreen((9, 5))
+        ax = canvas.offscreen((max(9, tree.n_leaves / 8) if tree.n_leaves <= 150 else 9, 5))
         dendrogram(tree, names, n_clusters=count, height=args.height, ax=ax)
         canvas.save(ax, args.plot)
     if args.output:

@@ -1,6 +1,7 @@
 """The dendrogram."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,6 +12,7 @@ from covey import arguments
 from covey.hierarchy.tree import Tree
 from covey.plot import canvas
 
+_USUAL_LEAVES = 60
 _MOST_NAMES = 150
 _INCHES_PER_NAME = 0.13
 
@@ -21,7 +23,7 @@ def dendrogram(
     *,
     n_clusters: int | None = None,
     height: float | None = None,
-    max_leaves: int | None = 60,
+    max_leaves: int | Literal["auto"] | None = "auto",
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a tree. In a large one, the lowest subtrees are folded into wedges with their sizes.
@@ -31,11 +33,14 @@ def dendrogram(
         names: One for each row. By default, the rows' numbers.
         n_clusters: Colour the clusters of this cut. An estimator's own cut is the default.
         height: Colour the clusters of the cut at this height.
-        max_leaves: The most leaves and wedges to draw; `None` draws every leaf.
+        max_leaves: The most leaves and wedges to draw; `None` draws every leaf. `"auto"` is 60,
+            but draws up to 150 rows in full if they have `names`.
         ax: The axes to draw on.
     """
     tree, labels = _tree_and_cut(tree, n_clusters, height)
     listed = range(tree.n_leaves) if names is None else tree._one_each(names)
+    if arguments.is_auto(max_leaves):
+        max_leaves = None if names is not None and tree.n_leaves <= _MOST_NAMES else _USUAL_LEAVES
     most = tree.n_leaves if max_leaves is None else arguments.count("max_leaves", max_leaves)
     shown = min(most, tree.n_leaves)
 
@@ -76,7 +81,7 @@ def dendrogram(
     room = 72 * ax.bbox.width / ax.figure.dpi / shown
     ax.tick_params(axis="x", length=0, labelsize=min(9, room))
     ax.set(xlim=(-0.7, shown - 0.3), ylim=(0, 1.04 * heights.max() or 1), ylabel="height")
-    folding = "; a wedge holds as many as its brackets say" if len(folded) and named else ""
+    folding = "; (n) marks a subtree of n rows" if len(folded) and named else ""
     ax.set_xlabel(f"{tree.n_leaves:,} rows{folding}")
     return ax
 

@@ -4,6 +4,7 @@
 //! [`rounds`] streams through the matrix on every thread; only the rest go one by one.
 
 mod lookup;
+mod pairing;
 mod rounds;
 
 use super::links::{self, Link};
@@ -12,6 +13,7 @@ use crate::Result;
 use crate::dissimilarity::{Dissimilarity, matrix};
 use crate::run::Run;
 use lookup::Lookup;
+use pairing::Pairing;
 
 /// The clusters that are left, by position.
 struct Clusters<'a> {
@@ -22,6 +24,7 @@ struct Clusters<'a> {
     /// One row of each.
     rows: Vec<u32>,
     links: Vec<Link>,
+    leaves: usize,
 }
 
 impl Clusters<'_> {
@@ -31,7 +34,7 @@ impl Clusters<'_> {
 
     fn record(&mut self, run: &Run, pair: [usize; 2], height: f64) {
         self.links.push(Link { rows: pair.map(|position| self.rows[position]), height });
-        run.report(0.4 + 0.6 * self.links.len() as f64 / self.links.capacity() as f64);
+        run.report(0.4 + 0.6 * self.links.len() as f64 / self.leaves as f64);
     }
 }
 
@@ -39,16 +42,18 @@ impl Clusters<'_> {
 pub fn links(run: &Run, source: &dyn Dissimilarity, method: Method) -> Result<Vec<Link>> {
     let len = source.len();
     let way_out = "use single linkage, or ward on numeric rows, which need no matrix";
-    let mut cells = run.stage(0.0..0.4, || matrix::condensed::<f64>(run, source, way_out))?;
-    let mut rest = &mut cells[..];
-    let line = |count| rest.split_off_mut(..count).expect("the lines add up");
-    let mut clusters = Clusters {
-        method,
-        lines: (0..len).rev().map(line).collect(),
-        sizes: vec![1.0; len],
-        rows: (0..len as u32).collect(),
-        links: Vec::with_capacity(len - 1),
-    };
+    let (pairing, mut cells) = run.stage(0.0..0.4, || -> Result<_> {
+        if !Pairing::pays(source, method) {
+            return Ok((Pairing::none(len), matrix::condensed(run, source, way_out)?));
+        }
+        matrix::reserve_condensed::<f64>(run, len, way_out)?;
+        let pairing = run.stage(0.0..0.2, || Pairing::new(run, source))?;
+        let cells = run.stage(0.2..1.0, || pairing.matrix(run, source, method))?;
+        Ok((pairing, cells))
+    })?;
+    let (lines, sizes) = (split_lines(&mut cells, pairing.firsts.len()), pairing.sizes());
+    let mut clusters =
+        Clusters { method, lines, sizes, rows: pairing.firsts, links: pairing.links, leaves: len };
     if !method.is_reducible() {
         let neighbours = rounds::merge(run, &mut clusters, &[])?;
         closest::merge_all(run, &mut Lookup::new(&mut clusters), neighbours)?;
@@ -60,6 +65,10 @@ pub fn links(run: &Run, source: &dyn Dissimilarity, method: Method) -> Result<Ve
     follow_chains(run, Lookup::new(&mut clusters))?;
     links::sort_nested(&mut clusters.links);
     Ok(clusters.links)
+}
+
+fn split_lines(mut cells: &mut [f64], len: usize) -> Vec<&mut [f64]> {
+    (0..len).rev().map(|count| cells.split_off_mut(..count).expect("the lines add up")).collect()
 }
 
 /// The nearest-neighbour chain: walks from neighbour to neighbour until two are each other's.

@@ -21,9 +21,9 @@ const CLUSTERS_PER_PAIR: usize = 48;
 
 /// Two clusters that are to merge, the earlier first.
 pub struct Pair {
-    gone: usize,
-    kept: usize,
-    union: Union,
+    pub gone: usize,
+    pub kept: usize,
+    pub union: Union,
 }
 
 /// Merges in rounds until few clusters are left, or few of them are mutual neighbours.
@@ -40,7 +40,7 @@ pub fn merge_while_it_pays(run: &Run, clusters: &mut Clusters<'_>) -> Result<()>
 }
 
 /// Disjoint pairs in which neither has a nearer cluster, in order of their earlier one.
-fn mutual_pairs(neighbours: &[Neighbour], sizes: &[f64]) -> Vec<Pair> {
+pub fn mutual_pairs(neighbours: &[Neighbour], sizes: &[f64]) -> Vec<Pair> {
     let mut taken = vec![false; neighbours.len()];
     let mut pairs = Vec::new();
     for (own, found) in neighbours.iter().enumerate() {

@@ -54,11 +54,18 @@ impl Space for Centres {
         let index = &self.index;
         let query = |&cluster: &u32| Query::new(index.slot_of(cluster), f64::INFINITY);
         let mut queries: Vec<Query> = clusters.iter().map(query).collect();
-        run.each(queries.chunks_mut(index.queries_per_task()), |queries| {
+        let search = |queries: &mut [Query]| {
             for packet in queries.chunks_mut(index.packet_len()) {
                 index.search(run, Rule::Weighted, packet);
             }
-            Ok(())
+            Ok(queries.len())
+        };
+        // A search by every row takes about a fifth of the whole time.
+        let len = self.sizes.len() as f64;
+        let mut done = self.links.len() as f64 / len;
+        run.scan(queries.chunks_mut(index.queries_per_task()), search, |count| {
+            done += 0.2 * count as f64 / len;
+            run.report_from_task(done);
         })?;
         Ok(queries.into_iter().map(|query| query.found).collect())
     }

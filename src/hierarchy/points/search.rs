@@ -234,9 +234,10 @@ impl<S: Simd, const V: usize, const WIDTH: usize> Packet<'_, S, V, WIDTH> {
         let mut any = mask64x8::splat(self.simd, false);
         for vector in 0..V {
             let (own, best) = (self.tags[vector], self.costs[vector]);
+            let reach = best * (1.0 + 1e-15) + 1e-290;
             for (squares, &tag) in squares.iter().zip(tags) {
                 any |= match self.rule {
-                    Rule::Weighted => squares[vector].simd_le(best * (1.0 + 1e-15) * (own + tag)),
+                    Rule::Weighted => squares[vector].simd_le(reach * (own + tag)),
                     Rule::Apart => squares[vector].simd_lt(best) & own.simd_ne(tag),
                 };
             }

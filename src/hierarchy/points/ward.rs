@@ -44,7 +44,6 @@ pub fn merge_all(run: &Run, centres: &mut Centres) -> Result<()> {
             stale.push(centres.merge(run, pair, cost)?);
             pair.into_iter().for_each(|part| graph.release_followers(part, &mut waiting));
         }
-        run.report(centres.links.len() as f64 / len as f64);
     }
     Ok(())
 }
