@@ -56,6 +56,10 @@ def r_diana(x: Array) -> Call:
     return call
 
 
+def total(_: Array, heights: Array) -> float:
+    return heights.sum()
+
+
 def race(method: str, name: str, table: Callable[[], Array], goal: float) -> Race:
     peers = {"fastcluster": partial(fastcluster, "linkage", method)}
     if method == "diana":
@@ -67,9 +71,7 @@ def race(method: str, name: str, table: Callable[[], Array], goal: float) -> Rac
     elif method == "ward":
         on_rows = {"fastcluster vector": partial(fastcluster, "linkage_vector", method)}
         peers = on_rows if name.startswith("narrow") else peers | on_rows
-    return Race(
-        f"tree {method} {name}", goal, table, partial(ours, method), peers, lambda _, h: h.sum()
-    )
+    return Race(f"tree {method} {name}", goal, table, partial(ours, method), peers, total)
 
 
 def generated(method: str, rows: int, columns: int, goal: float) -> Race:
@@ -85,6 +87,14 @@ PENDIGITS = partial(public_numbers, "mssc/pendigits.parquet")
 
 CASES = [
     generated("ward", 30_000, 3, goal=20),
+    Race(
+        "tree ward alone 1000000x3",
+        0,
+        partial(groups, 1_000_000, 3, 10),
+        partial(ours, "ward"),
+        {},
+        total,
+    ),
     race("ward", "narrow d15112", partial(public_numbers, "mssc/d15112.parquet"), goal=20),
     generated("ward", 10_000, 30, goal=5),
     race("ward", "middle pendigits", PENDIGITS, goal=5),

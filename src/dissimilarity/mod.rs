@@ -74,6 +74,11 @@ pub trait Dissimilarity: Sync {
         None
     }
 
+    /// Whether cells are looked up, so that consecutive rows and targets are far the quickest.
+    fn is_looked_up(&self) -> bool {
+        false
+    }
+
     /// Fills the row-major `out` with every row against every target, for targets used once.
     fn tile(&self, run: &Run, rows: Picks<'_>, targets: Picks<'_>, out: &mut [f64]) {
         let len = targets.len();

@@ -93,6 +93,10 @@ impl<T: Real> Dissimilarity for Precomputed<'_, T> {
         if self.layout == Layout::Full { 2 } else { 6 }
     }
 
+    fn is_looked_up(&self) -> bool {
+        true
+    }
+
     fn pack(&self, _: &Run, targets: Picks<'_>) -> Box<dyn Packed + '_> {
         Box::new(match targets {
             Picks::Between(first, _) => Chosen { matrix: self, first, listed: None },

@@ -34,10 +34,15 @@ pub fn span(run: &Run, source: &dyn Dissimilarity, rows: &[u32]) -> Result<Vec<L
     }
     let (rough, mut links) = run.stage(0.0..0.01, || Rough::new(run, source, rows))?;
     let in_order: Vec<u32> = rough.order.iter().map(|&position| rows[position as usize]).collect();
-    let targets = source.pack(run, in_order[..].into());
+    let by_row = source.is_looked_up() && len == source.len();
+    let targets = source.pack(run, if by_row { (0..len).into() } else { in_order[..].into() });
     let sift = |tile: &mut Vec<f64>, band: Range<usize>| {
         let done = 1.0 - ((len - band.end) as f64 / len as f64).powi(2);
-        Ok((rough.sift(run, (&in_order, &*targets), band, tile), done))
+        let passed = match by_row {
+            true => rough.sift_rows(run, &*targets, band, tile),
+            false => rough.sift(run, (&in_order, &*targets), band, tile),
+        };
+        Ok((passed, done))
     };
     let bands = blocks(len, band_len(source, len).min(64));
     run.scan_with(bands, Vec::new, sift, |(passed, done)| {
@@ -90,6 +95,10 @@ struct Rough {
     tethers: Vec<f64>,
     /// The height at which each row's sampled one joins that of the row before.
     gaps: Vec<f64>,
+    /// By position: the place of each row's sampled one among the sample, and the tether.
+    anchors: Vec<(usize, f64)>,
+    /// The heights at which sampled rows join the next.
+    joints: Vec<f64>,
 }
 
 impl Rough {
@@ -105,23 +114,56 @@ impl Rough {
         let mut links = span(run, source, &sampled_rows)?;
         let merges = links::assemble(&links);
         let tree = Tree::new(&merges)?;
-        let (starts, joints) = (tree.starts(), tree.joints());
+        let starts = tree.starts();
+        let joints: Vec<f64> = tree.joints().into_iter().map(|node| tree.height(node)).collect();
         links.iter_mut().for_each(|link| link.rows = link.rows.map(|it| sample[it as usize]));
 
         let nearest = nearest(run, source, rows, &sampled_rows)?;
         let hang =
             |(own, &(other, gap)): (_, &(usize, _))| Link::new(own, sample[other] as usize, gap);
         links.extend(nearest.iter().enumerate().map(hang));
-        let place = |position: u32| starts[nearest[position as usize].0];
+        let anchors: Vec<_> =
+            nearest.into_iter().map(|(other, gap)| (starts[other], gap)).collect();
+        let place = |position: u32| anchors[position as usize].0;
         let mut order: Vec<u32> = (0..len as u32).collect();
         order.sort_by_key(|&position| place(position));
-        let tethers = order.iter().map(|&position| nearest[position as usize].1).collect();
+        let tethers = order.iter().map(|&position| anchors[position as usize].1).collect();
         let gap = |pair: &[u32]| {
             let crossed = &joints[place(pair[0])..place(pair[1])];
-            crossed.iter().map(|&node| tree.height(node)).fold(0.0, f64::max)
+            crossed.iter().copied().fold(0.0, f64::max)
         };
         let gaps = [0.0].into_iter().chain(order.windows(2).map(gap)).collect();
-        Ok((Self { order, tethers, gaps }, links))
+        Ok((Self { order, tethers, gaps, anchors, joints }, links))
+    }
+
+    /// [`Self::sift`] in the order of the rows, for a matrix that is slow to read in any other.
+    fn sift_rows(
+        &self,
+        run: &Run,
+        targets: &dyn Packed,
+        band: Range<usize>,
+        found: &mut Vec<f64>,
+    ) -> Vec<Link> {
+        let greater = |a: f64, b: f64| if a > b { a } else { b };
+        let len = self.anchors.len();
+        found.resize(len, 0.0);
+        let (mut passed, mut longest) = (Vec::new(), vec![0.0; self.joints.len() + 1]);
+        for own in band {
+            let (place, tether) = self.anchors[own];
+            longest[place] = tether;
+            (place..self.joints.len())
+                .for_each(|i| longest[i + 1] = greater(longest[i], self.joints[i]));
+            (0..place).rev().for_each(|i| longest[i] = greater(longest[i + 1], self.joints[i]));
+            targets.fill_row(run, own, own + 1..len, found);
+            for (other, (&(place, tether), &height)) in
+                (own + 1..).zip(self.anchors[own + 1..].iter().zip(&*found))
+            {
+                if height < greater(longest[place], tether) {
+                    passed.push(Link::new(own, other, height));
+                }
+            }
+        }
+        passed
     }
 
     /// The pairs that pass, of those from a band of places to any later place.
