@@ -72,7 +72,7 @@ def test_classes_are_named_as_plain_text(tmp_path):
 
 def test_many_rows_become_pixels_in_their_clusters_colours():
     x = np.random.default_rng(0).random((30_000, 2))
-    ax = covey.plot.embedding(x, np.where(x[:, 0] < 0.5, 3, 1), ax=canvas.offscreen())
+    ax = covey.plot.embedding(x, np.uint8(np.where(x[:, 0] < 0.5, 3, 1)), ax=canvas.offscreen())
     pixels = ax.images[0].get_array()[:, :50]
     assert not ax.collections
     assert np.allclose(pixels[pixels[..., 3] > 0][:, :3], canvas.colours(3)[:3])

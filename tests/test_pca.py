@@ -1,5 +1,7 @@
 """Principal components."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -16,12 +18,18 @@ def decaying(rows, columns, dtype=np.float64):
     return (x + np.roll(x, 1, axis=1) / 2 + 3).astype(dtype)
 
 
+@cache
+def reference(*table):
+    return decomposition.PCA(4, svd_solver="covariance_eigh").fit(np.float64(decaying(*table)))
+
+
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize(
     ("rows", "columns", "asked", "solver"),
     [
         (700, 9, "auto", "covariance"),
         (600, 270, "auto", "covariance"),
+        (700, 650, "full", "covariance"),
         (40, 600, "auto", "gram"),
         (300, 200, "randomized", "lanczos"),
         (200, 300, "randomized", "lanczos"),
@@ -30,7 +38,7 @@ def decaying(rows, columns, dtype=np.float64):
 def test_every_solver_agrees_with_scikit_learn(rows, columns, asked, solver, dtype, simd_level):
     x = decaying(rows, columns, dtype)
     ours = covey.PCA(4, svd_solver=asked).fit(x)
-    theirs = decomposition.PCA(4, svd_solver="full").fit(np.float64(x))
+    theirs = reference(rows, columns, dtype)
     tolerance = 1e-6 if dtype is np.float64 else 2e-4
     assert ours.solver_ == solver
     for name in ("components_", "explained_variance_ratio_", "singular_values_", "noise_variance_"):

@@ -6,7 +6,7 @@ use crate::fit::Step;
 use crate::numeric::eigen::{self, Leading, Pairs};
 use crate::numeric::moments::{Moments, median_row};
 use crate::numeric::products::{self, Centred, Pieces, Transposed, WithRoots};
-use crate::numeric::{Real, Rows, Weights};
+use crate::numeric::{Real, Rows, Weights, tridiagonal};
 use crate::run::Run;
 use crate::{Result, require};
 
@@ -228,18 +228,23 @@ fn from_products<E: Real>(
 fn leading_of(run: &Run, matrix: &Array2<f64>, keep: Keep) -> Result<Pairs> {
     let size = matrix.nrows();
     if let Keep::Count(count) = keep
-        && size > 12 * Leading::block(count)
+        && size > 40
+        && size > 4 * count
     {
-        let zeros = vec![0.0; size];
-        let pieces =
-            Centred { rows: Rows::of(matrix), weights: Weights::default(), centre: &zeros };
-        let apply = |v: ArrayView2<'_, f64>| products::times::<f64, f64>(run, &pieces, v, &zeros);
-        // Past this many passes, finding every pair would have been quicker.
-        let most_passes = (size / Leading::block(count)).pow(2) / 16 + 5;
-        let search = Leading { size, count, tolerance: 1e-9, most_passes };
-        if let (pairs, true) = search.solve(run, &apply)? {
-            return Ok(pairs);
+        // Past this many passes, the tridiagonal form would have been quicker.
+        let most_passes = (size / Leading::block(count)).pow(2) / 200;
+        if size > 600 && most_passes >= 15 {
+            let (rows, zeros) = (Rows::of(matrix), vec![0.0; size]);
+            let pieces = Centred { rows, weights: Weights::default(), centre: &zeros };
+            let apply =
+                |v: ArrayView2<'_, f64>| products::times::<f64, f64>(run, &pieces, v, &zeros);
+            let search =
+                Leading { size, count, tolerance: 1e-9, most_passes: most_passes.min(size / 30) };
+            if let (pairs, true) = search.solve(run, &apply)? {
+                return Ok(pairs);
+            }
         }
+        return tridiagonal::leading(run, matrix, count);
     }
     let pairs = eigen::symmetric(run, matrix)?;
     let count = match keep {

@@ -15,6 +15,7 @@ mod rows;
 pub mod simd;
 pub mod tile;
 pub mod totals;
+pub mod tridiagonal;
 
 pub use any_rows::AnyRows;
 pub use real::Real;

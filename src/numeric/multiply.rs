@@ -108,71 +108,72 @@ impl<'a, E: Real> Product<'a, E> {
         let right_end = (self.terms - 1) * self.right_stride + padded::<E>(self.columns);
         assert!(last_left < self.left.len() && right_end <= self.right.len(), "factors too small");
         assert!(padded::<E>(self.columns) <= out.stride, "result too narrow");
-        dispatch!(level, simd => self.strips::<_, E::Native<_>, O>(simd, out));
+        dispatch!(level, simd => self.blocks::<_, E::Native<_>, O>(simd, out));
     }
 
     #[inline(always)]
-    fn strips<S: Simd, V: SimdFloat<S, Element = E>, O: Real>(&self, simd: S, out: &mut Padded<O>) {
-        let mut column = 0;
-        while column < self.columns {
-            let vectors = (self.columns - column).div_ceil(V::LEN).min(stack::<S>());
-            let roomy = const { stack::<S>() == STACK };
-            match vectors {
-                1 => self.strip::<S, V, O, 8, 1>(simd, column, out),
-                3 if roomy => self.strip::<S, V, O, 6, 3>(simd, column, out),
-                4 if roomy => self.strip::<S, V, O, 6, 4>(simd, column, out),
-                _ => self.strip::<S, V, O, 6, 2>(simd, column, out),
+    fn blocks<S: Simd, V: SimdFloat<S, Element = E>, O: Real>(&self, simd: S, out: &mut Padded<O>) {
+        let roomy = const { stack::<S>() == STACK };
+        for column in (0..self.columns).step_by(stack::<S>() * V::LEN) {
+            let mut first = if self.lower { column } else { 0 };
+            while first < self.rows {
+                let end = if self.lower { self.columns.min(first + 8) } else { self.columns };
+                first += match (end - column).div_ceil(V::LEN) {
+                    1 => self.block::<S, V, O, 8, 1>(simd, (first, column), out),
+                    3 if roomy => self.block::<S, V, O, 8, 3>(simd, (first, column), out),
+                    4.. if roomy => self.block::<S, V, O, 6, 4>(simd, (first, column), out),
+                    _ if roomy => self.block::<S, V, O, 8, 2>(simd, (first, column), out),
+                    _ => self.block::<S, V, O, 6, 2>(simd, (first, column), out),
+                };
             }
-            column += vectors * V::LEN;
         }
     }
 
-    /// The `VECTORS` vectors of the result that start at `column`, `ROWS` rows at a time.
+    /// Adds `ROWS` rows of `VECTORS` vectors to the result, and returns `ROWS`.
     #[inline(always)]
-    fn strip<S, V, O, const ROWS: usize, const VECTORS: usize>(
+    fn block<S, V, O, const ROWS: usize, const VECTORS: usize>(
         &self,
         simd: S,
-        column: usize,
+        (first, column): (usize, usize),
         out: &mut Padded<O>,
-    ) where
+    ) -> usize
+    where
         S: Simd,
         V: SimdFloat<S, Element = E>,
         O: Real,
     {
         let zero = V::splat(simd, E::zero());
-        for first in (if self.lower { column } else { 0 }..self.rows).step_by(ROWS) {
-            let mut starts = [0; ROWS];
-            for (row, start) in starts.iter_mut().enumerate() {
-                *start = (first + row).min(self.rows - 1) * self.steps.0;
-            }
-            let mut sums = [[zero; VECTORS]; ROWS];
-            for term in 0..self.terms {
-                let mut right = [zero; VECTORS];
-                for (vector, right) in right.iter_mut().enumerate() {
-                    let at = term * self.right_stride + column + vector * V::LEN;
-                    // SAFETY: the vector lies within the padded columns of a row below `terms`,
-                    // and `add_to` checked that the last such row is there.
-                    *right =
-                        V::from_slice(simd, unsafe { self.right.get_unchecked(at..at + V::LEN) });
-                }
-                for (sums, start) in sums.iter_mut().zip(starts) {
-                    // SAFETY: `add_to` checked the index of the last row's last term.
-                    let cell = unsafe { *self.left.get_unchecked(start + term * self.steps.1) };
-                    for (sum, right) in sums.iter_mut().zip(right) {
-                        *sum = right.mul_add(V::splat(simd, cell), *sum);
-                    }
-                }
-            }
-            // Spelled out, because a loop that is not unrolled would keep `sums` in memory.
-            macro_rules! add_rows {
-                ($($row:literal)+) => {$(
-                    if $row < ROWS && first + $row < self.rows {
-                        add_vectors(sums[$row % ROWS], &mut out.row_mut(first + $row)[column..]);
-                    }
-                )+};
-            }
-            add_rows!(0 1 2 3 4 5 6 7);
+        let mut starts = [0; ROWS];
+        for (row, start) in starts.iter_mut().enumerate() {
+            *start = (first + row).min(self.rows - 1) * self.steps.0;
         }
+        let mut sums = [[zero; VECTORS]; ROWS];
+        for term in 0..self.terms {
+            let mut right = [zero; VECTORS];
+            for (vector, right) in right.iter_mut().enumerate() {
+                let at = term * self.right_stride + column + vector * V::LEN;
+                // SAFETY: the vector lies within the padded columns of a row below `terms`,
+                // and `add_to` checked that the last such row is there.
+                *right = V::from_slice(simd, unsafe { self.right.get_unchecked(at..at + V::LEN) });
+            }
+            for (sums, start) in sums.iter_mut().zip(starts) {
+                // SAFETY: `add_to` checked the index of the last row's last term.
+                let cell = unsafe { *self.left.get_unchecked(start + term * self.steps.1) };
+                for (sum, right) in sums.iter_mut().zip(right) {
+                    *sum = right.mul_add(V::splat(simd, cell), *sum);
+                }
+            }
+        }
+        // Spelled out, because a loop that is not unrolled would keep `sums` in memory.
+        macro_rules! add_rows {
+            ($($row:literal)+) => {$(
+                if $row < ROWS && first + $row < self.rows {
+                    add_vectors(sums[$row % ROWS], &mut out.row_mut(first + $row)[column..]);
+                }
+            )+};
+        }
+        add_rows!(0 1 2 3 4 5 6 7);
+        ROWS
     }
 }
 

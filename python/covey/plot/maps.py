@@ -160,7 +160,7 @@ def _shades(ax: Axes, labels: Any, rows: int) -> Doubles:
         return np.where(np.isnan(values)[:, None], canvas.colours(-1), scale.to_rgba(values))
     classes = counts.top_k(2 * _MOST_CLASSES, by=["count", "class"]).sort("class")["class"]
     # Cluster numbers keep the colours that they have in every other plot.
-    numbered = classes.dtype.is_integer() and classes.is_between(-1, 2 * _MOST_CLASSES - 1).all()
+    numbered = classes.dtype.is_integer() and all(-1 <= c < 2 * _MOST_CLASSES for c in classes)
     codes = classes.to_list() if numbered else list(range(len(classes)))
     found = labels.replace_strict(classes, codes, default=-1, return_dtype=pl.Int64).fill_null(-1)
     entries = dict(zip(codes, classes, strict=True))

@@ -77,7 +77,7 @@ pub fn arrange(
     let cooling = match keeping {
         // Few pairs pull, so a round costs a whole pass, but the start has the right shape.
         Keeping::Within(_) => Cooling { from: 0.9, to: 0.2, rounds: 30 },
-        _ => Cooling { from: 0.3, to: 0.01, rounds: (len / 2).clamp(400, 1500) },
+        _ => Cooling { from: 0.3, to: 0.01, rounds: (len / 3).clamp(300, 1500) },
     };
     let attempt = |stream: Stream| {
         // Without a little noise, rows that start on one spot or line could never leave it.
