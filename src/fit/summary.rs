@@ -6,6 +6,7 @@ use rand::RngExt;
 use super::{Points, seeding};
 use crate::Result;
 use crate::nearest;
+use crate::numeric::totals::Totals;
 use crate::numeric::{Real, Rows, Weights};
 use crate::run::{Run, Stream};
 
@@ -16,7 +17,7 @@ pub struct Summary<T> {
 }
 
 impl<T: Real> Summary<T> {
-    /// Draws about `size` rows for a search among `clusters` centres.
+    /// Draws about `size` rows, from a table cut into `clusters` rough clusters.
     ///
     /// A row's chance grows with its distance from some rough centres, and with the smallness of
     /// its rough cluster, so a few far-off rows are never missed as a uniform sample would.
@@ -28,7 +29,7 @@ impl<T: Real> Summary<T> {
         size: usize,
     ) -> Result<Self> {
         let mut random = stream.random();
-        let rough_size = (16 * clusters).max(2048).min(points.len());
+        let rough_size = (8 * clusters).max(2048).min(points.len());
         let picks = seeding::random_rows(&mut random, points.len(), points.weights, rough_size);
         let sample = points.rows.select(&picks, |cell| cell);
         let sample = Points::new(run, Rows::of(&sample), Weights::default())?;
@@ -36,11 +37,11 @@ impl<T: Real> Summary<T> {
         let labels = nearest::labels(run, points.rows, Rows::of(&centres))?;
         let distances = points.distances(run, Rows::of(&centres), &labels)?;
 
-        let (mut sizes, mut cost) = (vec![0.0; clusters], 0.0);
-        for (row, (&label, distance)) in labels.iter().zip(&distances).enumerate() {
-            sizes[label as usize] += points.weights.of(row);
-            cost += points.weights.of(row) * distance;
-        }
+        let mut totals = Totals::empty(points.sketch.encoding().origin(), clusters);
+        totals.recount(run, (points.rows, points.weights), &labels)?;
+        let sizes = totals.weights();
+        let cost: f64 =
+            distances.iter().enumerate().map(|(row, d)| points.weights.of(row) * d).sum();
         let (size, total) = (size as f64, sizes.iter().sum::<f64>());
         let per_distance = if cost > 0.0 { 0.5 * size / cost } else { 0.0 };
         let per_weight =
@@ -64,7 +65,31 @@ impl<T: Real> Summary<T> {
                 weights.push(weight / chance);
             }
         }
-        Ok(Self { rows: points.rows.select(&picks, |cell| cell), weights })
+        let mut summary = Self { rows: points.rows.select(&picks, |cell| cell), weights };
+        let labels: Vec<u32> = picks.iter().map(|&row| labels[row]).collect();
+        summary.match_totals(run, &labels, &totals)?;
+        Ok(summary)
+    }
+
+    /// Shifts and reweighs the rows of each rough cluster to have its true mean and weight.
+    ///
+    /// A rough cluster that lies wholly with one centre then costs what it does in the table, but
+    /// for a constant. Only those that a border cuts still add noise to a comparison of centres.
+    fn match_totals(&mut self, run: &Run, labels: &[u32], truth: &Totals) -> Result<()> {
+        let mut drawn = Totals::empty(truth.origin(), truth.clusters());
+        let weights = Weights::new(Some(&self.weights), labels.len())?;
+        drawn.recount(run, (Rows::of(&self.rows), weights), labels)?;
+        let shifts = truth.means() - drawn.means();
+        for ((mut row, weight), &label) in
+            self.rows.rows_mut().into_iter().zip(&mut self.weights).zip(labels)
+        {
+            let cluster = label as usize;
+            row.zip_mut_with(&shifts.row(cluster), |cell, shift| {
+                *cell = T::narrow(cell.wide() + shift)
+            });
+            *weight *= truth.weight(cluster) / drawn.weight(cluster);
+        }
+        Ok(())
     }
 
     /// The summary as points, unless it has too few distinct rows for `clusters`.
@@ -78,18 +103,41 @@ impl<T: Real> Summary<T> {
     }
 }
 
-/// Calls `search` with a summary of about `size` rows, or with `points` if none is asked for.
+/// How large a summary is to be.
+#[derive(Debug, Clone, Copy)]
+pub struct Size {
+    rows: usize,
+    parts: usize,
+}
+
+impl Size {
+    /// The same number of rows from finer rough clusters, which take longer to find but tell
+    /// similar centres apart better.
+    pub fn finely_cut(self) -> Self {
+        Self { parts: (self.rows / 16).min(512), ..self }
+    }
+
+    /// The number of rows.
+    pub fn rows(self) -> usize {
+        self.rows
+    }
+}
+
+/// Calls `search` with a summary of this `size`, or with `points` if none is asked for.
 /// Returns its result and the number of rows that it saw.
 pub fn search_on<T: Real, R>(
     run: &Run,
     stream: Stream,
     points: &Points<'_, T>,
     clusters: usize,
-    size: Option<usize>,
+    size: Option<Size>,
     search: impl FnOnce(&Points<'_, T>) -> Result<R>,
 ) -> Result<(R, usize)> {
-    let summary =
-        size.map(|size| Summary::draw(run, stream, points, clusters, size)).transpose()?;
+    let summary = size
+        .map(|size| {
+            Summary::draw(run, stream, points, size.parts.max(clusters).min(size.rows), size.rows)
+        })
+        .transpose()?;
     let sample =
         summary.as_ref().map(|summary| summary.points(run, clusters)).transpose()?.flatten();
     let searched = sample.as_ref().unwrap_or(points);
@@ -112,10 +160,11 @@ pub enum SampleSize {
 
 impl SampleSize {
     /// The size of the summary, if one is to be drawn. `enough` is what the method wants.
-    pub fn for_table(self, rows: usize, enough: usize) -> Option<usize> {
-        match self {
+    pub fn for_table(self, rows: usize, enough: usize) -> Option<Size> {
+        let rows = match self {
             Self::Auto => (rows > 3 * enough).then_some(enough),
             Self::Rows(size) => (rows > size).then_some(size),
-        }
+        };
+        rows.map(|rows| Size { rows, parts: 0 })
     }
 }

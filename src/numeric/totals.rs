@@ -161,7 +161,13 @@ impl Totals {
         self.origin.len()
     }
 
-    fn sum(&self, cluster: usize) -> &[f64] {
+    /// The point that the sums are about.
+    pub fn origin(&self) -> &[f64] {
+        &self.origin[..self.width]
+    }
+
+    /// A cluster's weighted sum of `row - origin`.
+    pub fn sum(&self, cluster: usize) -> &[f64] {
         &self.sums[cluster * self.stride()..][..self.width]
     }
 

@@ -11,9 +11,10 @@ use std::time::Duration;
 use ndarray::{Array2, Axis};
 
 use self::plan::{Stage, plan};
-use self::species::Centres;
+use self::species::{Centres, Individual, all_within};
 use super::kmeans::{Assignment, Lloyd, Partition, Problem};
 use crate::fit::genetic::{Generation, evolve};
+use crate::fit::summary::Size;
 use crate::fit::{Outcome, Points, Stop, is_lower, iterate, numbering, summary};
 use crate::numeric::{Real, Rows, Weights};
 use crate::run::{Run, Stream};
@@ -47,8 +48,10 @@ pub fn fit<T: Real>(
     let points = problem.prepare(run, table)?;
     let stop = problem.stop(run, &points)?;
     let mut search = Search { run, problem, options: *options, history: Vec::new() };
-    let size =
-        problem.sample_size.for_table(points.len(), 8 * summary::enough_for(problem.clusters));
+    let size = problem
+        .sample_size
+        .for_table(points.len(), 16 * summary::enough_for(problem.clusters))
+        .map(Size::finely_cut);
     let (best, searched_rows) =
         summary::search_on(run, run.stream(), &points, problem.clusters, size, |sample| {
             search.on(run.stream().branch(0), sample)
@@ -83,7 +86,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// The best centres found for `points`, with their costs, best first.
+    /// The best centres found for `points`, with their costs. The first is the very best.
     fn on<T: Real>(
         &mut self,
         stream: Stream,
@@ -99,8 +102,14 @@ impl Search<'_> {
             let explore = |sample: &Points<'_, T>| {
                 self.evolve(stream.branch(1), sample, stage, starts.clone())
             };
-            let (found, _) =
-                summary::search_on(run, stream, points, problem.clusters, Some(size), explore)?;
+            let (found, _) = summary::search_on(
+                run,
+                stream,
+                points,
+                problem.clusters,
+                Some(size.finely_cut()),
+                explore,
+            )?;
             starts.extend(found.into_iter().map(|(_, centres)| centres));
             stage = Stage::Refine;
         }
@@ -135,7 +144,16 @@ impl Search<'_> {
         let skipped = usize::from(!self.history.is_empty());
         self.rescale_history(history[0].0);
         self.history.extend(&history[skipped..]);
-        Ok(best.into_iter().map(|individual| (individual.cost, individual.centres)).collect())
+        // Variations on one arrangement go last: the next step is to choose between arrangements.
+        let reach = 0.3 * best[0].cost / (moments.weight * moments.varying_columns().max(1) as f64);
+        let (mut distinct, mut variations): (Vec<(f64, Array2<f64>)>, _) = (Vec::new(), Vec::new());
+        for Individual { cost, centres, .. } in best {
+            run.check()?;
+            let is_variation = distinct.iter().any(|other| all_within(&centres, &other.1, reach));
+            if is_variation { &mut variations } else { &mut distinct }.push((cost, centres));
+        }
+        distinct.append(&mut variations);
+        Ok(distinct)
     }
 
     /// Costs on a summary are estimates. This scales those so far to end at a better measure.

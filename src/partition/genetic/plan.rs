@@ -31,7 +31,7 @@ pub fn plan(
             40 + 4 * clusters,
             (1.0 + lavishness) as usize,
         ),
-        Stage::Refine => ((1.0 / correction).clamp(150.0, 1500.0), 6, 10 + 2 * clusters, 0),
+        Stage::Refine => ((1.5 / correction).clamp(200.0, 2000.0), 8, 30 + 3 * clusters, 0),
     };
     let population = options.population.unwrap_or(population);
     Plan {

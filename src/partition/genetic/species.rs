@@ -199,6 +199,13 @@ impl<'a, T: Real> Species for Centres<'a, T> {
     }
 }
 
+/// Whether each of `centres` has one of `others` within the squared distance `reach`.
+pub fn all_within(centres: &Array2<f64>, others: &Array2<f64>, reach: f64) -> bool {
+    let is_matched =
+        |centre| Rows::of(others).iter().any(|other| squared_gap(centre, other) <= reach);
+    Rows::of(centres).iter().all(is_matched)
+}
+
 fn squared_gap<T: Real>(row: &[T], centre: &[f64]) -> f64 {
     row.iter().zip(centre).map(|(a, b)| (a.wide() - b).powi(2)).sum()
 }

@@ -73,7 +73,7 @@ pub fn fit<T: Real>(
         (_, Some(starts)) => starts,
         (Start::Random, None) => 10,
         // Starts on a summary cost little beside the passes over the whole table.
-        (_, None) => sample_size.map_or(1, |size| (points.len() / (4 * size)).clamp(2, 6)),
+        (_, None) => sample_size.map_or(1, |size| (points.len() / (4 * size.rows())).clamp(2, 6)),
     };
 
     let (mut centres, searched_rows) = if let Some(centres) = problem.given() {
