@@ -20,7 +20,10 @@ def decaying(rows, columns, dtype=np.float64):
 
 @cache
 def reference(*table):
-    return decomposition.PCA(4, svd_solver="covariance_eigh").fit(np.float64(decaying(*table)))
+    x = np.float64(decaying(*table))
+    # Of a wide table, "covariance_eigh" spreads the noise over more components than exist.
+    solver = "full" if len(x) < x.shape[1] else "covariance_eigh"
+    return decomposition.PCA(4, svd_solver=solver).fit(x)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
