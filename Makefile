@@ -41,4 +41,5 @@ $(BIN)/pip benches/$(BIN)/pip:
 
 benches/.venv/built: $(SOURCES) $(wildcard benches/*.txt) | benches/.venv/bin/pip
 	benches/.venv/bin/pip install --quiet --editable . -r benches/peers.txt
+	benches/.venv/bin/pip install --quiet --no-deps -r benches/peers-no-deps.txt
 	touch $@

@@ -69,9 +69,7 @@ def gower_exp(rows: int, path: str) -> Call:
 
     frame = mixed_table(path, rows)
     is_text = np.array([not dtype.is_numeric() for dtype in frame.dtypes])
-    call = partial(gower_matrix, cat_features=is_text)
-    call(frame.head(50).to_pandas())  # compiles its kernels
-    return partial(call, frame.to_pandas())
+    return partial(gower_matrix, frame.to_pandas(), cat_features=is_text)
 
 
 def gower(name: str, rows: int) -> Race:
