@@ -3,6 +3,10 @@
 import math
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def printable(value: object, most: int | None = None) -> str:
@@ -60,6 +64,18 @@ def aligned(header: Sequence[str], rows: Iterable[Sequence[object]], right: str 
             cells.append(padding + cell if right[i : i + 1] == ">" else cell + padding)
         lines.append("  ".join(cells).rstrip())
     return "\n".join(lines)
+
+
+def printed(table: "pl.DataFrame", most: int = 50) -> str:
+    """The first rows of a frame as `aligned` text."""
+
+    def cell(value: object) -> str:
+        return figure(value) if value is None or isinstance(value, float) else printable(value, 40)
+
+    rows = ([cell(value) for value in row] for row in table.head(most).iter_rows())
+    right = "".join(">" if dtype.is_numeric() else " " for dtype in table.dtypes)
+    more = table.height - most
+    return aligned(table.columns, rows, right) + f"\nand {more:,} more" * (more > 0)
 
 
 def _is_control(character: str) -> bool:

@@ -131,7 +131,7 @@ class SortedRows:
     @classmethod
     def of(cls, preparation: Preparation, source: Source) -> "SortedRows":
         encoded = preparation.encode(source)
-        order = _sort_key(encoded, preparation.names).argsort()
+        order = sort_key(encoded, preparation.names).argsort()
         usable = encoded.usable
         order = order if usable.all() else order[usable[order]]
         if not len(order):
@@ -144,7 +144,7 @@ class SortedRows:
         return self.matrix
 
 
-def _sort_key(encoded: Encoded, names: list[str]) -> Floats:
+def sort_key(encoded: Encoded, names: list[str]) -> Floats:
     """Each row's place along an arbitrary line. Evenly spaced rows are then a stratified sample."""
     direction = np.empty(len(names))
     direction[np.argsort([name.casefold() for name in names])] = np.random.default_rng(0).uniform(

@@ -27,6 +27,7 @@ from covey.table.features import (
 )
 from covey.table.intake import Matrix, TableLike
 from covey.table.options import ReadOptions
+from covey.table.roles import Verdict
 from covey.table.source import Source
 from covey.table.survey import Names, Ordinal, Wishes, as_names, survey, tally
 
@@ -116,18 +117,13 @@ class Preparation(Storable):
             source, id, response, columns, exclude, categorical, ordinal, weights
         )
         verdicts, sample = survey(source, wishes, scale)
-        features = [verdict.feature for verdict in verdicts.values() if verdict.feature]
+        preparation = cls.of(verdicts, source.options)
+        features = preparation.features
         tallies = tally(source, features, [feature.name for feature in features])
         if scale in ("standard", "whiten"):
             for counts in tallies:
                 counts.standardise()
-        reasons = pl.DataFrame(
-            [(name, verdict.role, verdict.note) for name, verdict in verdicts.items()],
-            schema=dict.fromkeys(("name", "role", "note"), pl.String),
-            orient="row",
-        )
-        preparation = cls(features, reasons, {t.feature.name: t.note() for t in tallies})
-        preparation.reading = source.options
+        preparation.repairs = {counts.feature.name: counts.note() for counts in tallies}
         if source.height * preparation.width > _DOUBLE_PRECISION_CELLS and scale != "none":
             preparation.dtype = "float32"
         if scale == "whiten" and preparation.numeric:
@@ -135,6 +131,20 @@ class Preparation(Storable):
             numbers = numbers[np.lexsort(numbers.T)] / preparation._numeric_weights
             preparation.whitener = Scaler("whiten").fit(numbers)
         return preparation
+
+    @classmethod
+    def of(cls, verdicts: Mapping[str, Verdict], reading: ReadOptions) -> "Preparation":
+        """From a verdict on every column, of which some must be of use."""
+        features = [verdict.feature for verdict in verdicts.values() if verdict.feature]
+        if not features:
+            listed = [f"{name!r} ({verdict.note})" for name, verdict in verdicts.items()]
+            raise ValueError(f"the table has no column to use; it has {', '.join(listed[:12])}")
+        reasons = pl.DataFrame(
+            [(name, verdict.role, verdict.note) for name, verdict in verdicts.items()],
+            schema=dict.fromkeys(("name", "role", "note"), pl.String),
+            orient="row",
+        )
+        return cls(features, reasons, {}, reading=reading)
 
     @property
     def columns(self) -> pl.DataFrame:
@@ -221,11 +231,7 @@ class Preparation(Storable):
         """`matrix`, with the places of the gaps."""
         source = self.open(table)
         names = self.locate(source)
-        start_run("").reserve(
-            2 * source.height * self.width * np.dtype(self.dtype).itemsize,
-            "the prepared table and a working copy",
-            "use fewer rows or columns",
-        )
+        self.reserve(source.height)
         matrix = np.empty((source.height, self.width), self.dtype)
         any_capped = False
         gaps: list[list[NDArray[np.intp]]] = [[np.empty(0, np.intp)] for _ in names]
@@ -236,6 +242,13 @@ class Preparation(Storable):
             for found, rows in zip(gaps, part.gaps, strict=True):
                 found.append(rows + start)
         return Encoded(matrix, [np.concatenate(found) for found in gaps], any_capped)
+
+    def reserve(self, rows: int) -> None:
+        """Refuse a matrix of so many `rows` if it would pass the memory limit."""
+        size = 2 * rows * self.width * np.dtype(self.dtype).itemsize
+        start_run("").reserve(
+            size, "the prepared table and a working copy", "use fewer rows or columns"
+        )
 
     def values(self, batch: Iterable[pl.Series], first_row: int | None) -> list[Any]:
         """Each feature's values in a `batch` that holds the columns from `locate`, in order."""
@@ -293,6 +306,10 @@ class Preparation(Storable):
                 filled = np.where(feature.gaps(column), np.nan, scaled)
                 columns[feature.name] = pl.Series(filled, nan_to_null=True)
         return pl.DataFrame(columns)
+
+    def rows(self, values: Sequence[Any], mixed: bool) -> Matrix | pl.DataFrame:
+        """One batch of `values` as a model takes it."""
+        return self.mixed_values(values) if mixed else self.encode_values(values).matrix
 
     def recapped(self, source: Source) -> "Preparation":
         """The same roles and scales, with caps wide enough for the real values of `source`."""

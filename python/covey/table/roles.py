@@ -78,7 +78,7 @@ def as_category(column: pl.Series, note: str = "") -> Verdict:
     levels: list[tuple[str, int]] = []
     exact_case = False
     if counts.height <= _MOST_SPELLINGS:
-        levels, exact_case = _merge_spellings(counts.rows())
+        levels, exact_case = merge_spellings(counts.rows())
     distinct = len(levels) or counts.height
     common = [(level, n) for level, n in levels if n >= max(_RARE * total, 2)]
     covered = sum(n for _, n in common)
@@ -201,7 +201,7 @@ def _counts_rows(values: Floats, rows: float) -> bool:
     return len(values) - len(np.unique(values)) <= 0.05 * len(values) ** 2 / span
 
 
-def _merge_spellings(counts: list[tuple[str, int]]) -> tuple[list[tuple[str, int]], bool]:
+def merge_spellings(counts: list[tuple[str, int]]) -> tuple[list[tuple[str, int]], bool]:
     """Categories from most to least common, each under its usual spelling; and if case matters."""
     counts = sorted(counts, key=lambda pair: (-pair[1], pair[0]))
     for exact_case in (False, True):

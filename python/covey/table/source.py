@@ -30,13 +30,14 @@ class Source:
         data: The table as it was given, to which results are added.
         lazy: The same with nulls for the user's missing values.
         is_named: Whether the columns came with names.
+        sample_rows: About how many rows `sample` draws.
     """
 
     data: pl.DataFrame | pl.LazyFrame
 
     def __init__(self, table: TableLike, options: ReadOptions | None = None) -> None:
         self.options = options = options or ReadOptions()
-        self.is_named = True
+        self.is_named, self.sample_rows = True, SAMPLE_ROWS
         self._path = table if isinstance(table, str | os.PathLike) else None
         if self._path is not None:
             self.data = scan(self._path, options)
@@ -114,8 +115,8 @@ class Source:
                 advance(batch.height)
 
     def sample(self, names: Sequence[str]) -> pl.DataFrame:
-        """The named columns of about `SAMPLE_ROWS` rows, which their content alone decides."""
-        if self.height <= 1.5 * SAMPLE_ROWS:
+        """The named columns of about `sample_rows` rows, which their content alone decides."""
+        if self.height <= 1.5 * self.sample_rows:
             return self._collect(self.select(names))
         if not set(names) <= set(self._sample.columns):
             self._sample = self._draw(names)
@@ -123,16 +124,18 @@ class Source:
 
     def _draw(self, names: Sequence[str]) -> pl.DataFrame:
         hashes = np.empty(self.height, np.uint64)
-        cut = np.uint64(2**64 * SAMPLE_ROWS // self.height)
+        cut = np.uint64(2**64 * self.sample_rows // self.height)
         parts = []
         for start, batch in self.batches(names):
             hashed = hashes[start : start + batch.height] = batch.hash_rows().to_numpy()
             parts.append(batch[np.flatnonzero(hashed < cut)].rechunk())
         # Copies of a row are taken or left together, which would distort a table that has many.
-        ranked, many = np.sort(hashes), self.height // 1000
+        ranked, many = np.sort(hashes), min(self.height // 1000, self.sample_rows // 20)
         if (ranked[many:] == ranked[:-many]).any():
             taken = np.zeros(self.height, bool)
-            taken[hashes.argsort()[np.arange(SAMPLE_ROWS) * self.height // SAMPLE_ROWS]] = True
+            taken[
+                hashes.argsort()[np.arange(self.sample_rows) * self.height // self.sample_rows]
+            ] = True
             parts = [b.filter(taken[at : at + b.height]) for at, b in self.batches(names)]
         return pl.concat(parts, rechunk=True)
 

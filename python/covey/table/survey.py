@@ -46,13 +46,13 @@ class Wishes:
     def resolve(
         cls,
         source: Source,
-        id: Names,
-        response: str | None,
-        columns: Names,
-        exclude: Names,
-        categorical: Names,
-        ordinal: Ordinal,
-        weights: Mapping[str, float] | None,
+        id: Names = None,
+        response: str | None = None,
+        columns: Names = None,
+        exclude: Names = None,
+        categorical: Names = None,
+        ordinal: Ordinal = None,
+        weights: Mapping[str, float] | None = None,
     ) -> "Wishes":
         """Check the arguments of `covey.cluster` against `source`."""
 
@@ -110,11 +110,7 @@ def survey(source: Source, wishes: Wishes, scale: str) -> tuple[dict[str, Verdic
         if verdict.feature:
             verdict.feature.weight = wishes.weights.get(column.name, 1.0)
         verdicts[column.name] = verdict
-    verdicts = {name: verdicts[name] for name in source.schema}
-    if not any(verdict.feature for verdict in verdicts.values()):
-        reasons = [f"{name!r} ({verdict.note})" for name, verdict in verdicts.items()]
-        raise ValueError(f"the table has no column to use; it has {', '.join(reasons[:12])}")
-    return verdicts, sample
+    return {name: verdicts[name] for name in source.schema}, sample
 
 
 def _judge(source: Source, column: pl.Series, wishes: Wishes) -> Verdict:
