@@ -8,9 +8,12 @@ pub mod fit;
 pub mod hierarchy;
 pub mod nearest;
 pub mod numeric;
+pub mod outliers;
 pub mod partition;
+pub mod regress;
 pub mod run;
 pub mod scaling;
+pub mod select;
 
 #[cfg(feature = "python")]
 mod python;

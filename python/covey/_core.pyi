@@ -206,6 +206,52 @@ def project(
     run: Run, x: _Floats, before: _Doubles, factors: _Doubles, after: _Doubles
 ) -> _Floats: ...
 
+# supervised.rs
+
+_Indices: TypeAlias = NDArray[np.uintp]
+
+@type_check_only
+class _Stepwise(TypedDict):
+    steps: list[tuple[int, bool, float, float, float]]
+    chosen: list[int]
+    slopes: _Doubles
+    intercept: float
+
+@type_check_only
+class _ClusterRegression(TypedDict):
+    centres: _Doubles
+    weights: _Doubles
+    slopes: _Doubles
+    intercepts: _Doubles
+    labels: _Labels
+    searched_rows: int
+
+def fit_stepwise(
+    run: Run, x: _Floats, y: _Doubles, rules: tuple[bool, float, float, int]
+) -> _Stepwise: ...
+def select_features(
+    run: Run, x: _Floats, y: _Doubles, classes: bool, count: int, effort: tuple[int, int]
+) -> tuple[list[int], float, list[float]]: ...
+def predict_locally(
+    run: Run,
+    known: tuple[_Doubles, _Doubles],
+    queries: _Doubles,
+    members: _Indices,
+    weights: _Doubles,
+    ridges: Sequence[float],
+) -> _Doubles: ...
+def fit_cluster_regression(
+    run: Run, x: _Floats, y: _Doubles, count: int, effort: tuple[int, int]
+) -> _ClusterRegression: ...
+def nearest_weighted(run: Run, x: _Floats, centres: _Doubles, weights: _Doubles) -> _Labels: ...
+def isolation(
+    run: Run, x: _Floats, drawn: _Floats, size: int, owners: _Labels
+) -> tuple[_Doubles, _Labels]: ...
+def blame(run: Run, x: _Floats, others: _Floats, near: _Indices, owners: _Labels) -> _Labels: ...
+def trimmed_fit(
+    run: Run, x: _Doubles, floors: _Doubles, regress: bool, count: int, effort: tuple[int, int]
+) -> _Doubles: ...
+
 # tree.rs
 
 def linkage(run: Run, dissimilarity: Dissimilarity, method: str) -> _Doubles: ...

@@ -24,6 +24,13 @@ pub struct Fitness {
     pub prospect: f64,
 }
 
+impl Fitness {
+    /// That of an individual which no correction will improve.
+    pub fn settled(cost: f64) -> Self {
+        Self { cost, prospect: cost }
+    }
+}
+
 /// A kind of genome, and its operators.
 pub trait Species: Sync {
     /// A genome, with whatever is cached about it.

@@ -7,6 +7,7 @@ pub mod numbering;
 mod points;
 mod restarts;
 pub mod seeding;
+pub mod subsets;
 pub mod summary;
 
 pub use driver::{Outcome, Shards, Step, Stop, iterate};

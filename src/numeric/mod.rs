@@ -5,6 +5,7 @@
 //! that crosses to another thread loses the instruction set.
 
 mod any_rows;
+pub mod cholesky;
 pub mod eigen;
 pub mod layout;
 pub mod moments;

@@ -95,6 +95,21 @@ impl<T: Real, E: Real> Pieces<E> for WithRoots<'_, T> {
     }
 }
 
+/// Some rows of a table, by their numbers.
+pub struct Picked<'a>(pub Rows<'a, f64>, pub &'a [usize]);
+
+impl Pieces<f64> for Picked<'_> {
+    fn shape(&self) -> (usize, usize) {
+        (self.1.len(), self.0.width())
+    }
+
+    fn fill(&self, _: &Run, rows: Range<usize>, columns: Range<usize>, out: &mut Padded<f64>) {
+        for (slot, &row) in self.1[rows].iter().enumerate() {
+            out.row_mut(slot)[..columns.len()].copy_from_slice(&self.0.row(row)[columns.clone()]);
+        }
+    }
+}
+
 /// The transpose of another matrix.
 pub struct Transposed<'a, E>(pub &'a dyn Pieces<E>);
 

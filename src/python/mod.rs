@@ -11,6 +11,7 @@ mod pca;
 mod run;
 mod scaling;
 mod scores;
+mod supervised;
 mod tree;
 
 use pyo3::prelude::*;
@@ -29,6 +30,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     run::register(module)?;
     scaling::register(module)?;
     scores::register(module)?;
+    supervised::register(module)?;
     tree::register(module)?;
     // The module is private, and the stub need not repeat its names in a list.
     module.delattr("__all__")

@@ -1,0 +1,4 @@
+//! Rows that do not belong.
+
+pub mod genetic;
+pub mod samples;
