@@ -2,6 +2,7 @@
 
 from covey.metrics.clusters import dispersion
 from covey.metrics.maps import stress, trustworthiness
+from covey.metrics.predictions import Confusion, confusion, rec_curve, roc_curve
 from covey.metrics.quality import (
     adjusted_rand_score,
     calinski_harabasz_score,
@@ -11,10 +12,14 @@ from covey.metrics.quality import (
 )
 
 __all__ = [
+    "Confusion",
     "adjusted_rand_score",
     "calinski_harabasz_score",
+    "confusion",
     "davies_bouldin_score",
     "dispersion",
+    "rec_curve",
+    "roc_curve",
     "silhouette_samples",
     "silhouette_score",
     "stress",
