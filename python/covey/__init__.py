@@ -27,33 +27,49 @@ if TYPE_CHECKING:
     from covey.hierarchy.tree import Tree as Tree
     from covey.job.clustering import Clustering as Clustering
     from covey.job.fitting import cluster as cluster
+    from covey.job.outliers import outliers as outliers
+    from covey.job.validation.result import Validation as Validation
+    from covey.job.validation.validating import validate as validate
     from covey.partition.genetic import GeneticKMeans as GeneticKMeans
     from covey.partition.kmeans import KMeans as KMeans
     from covey.partition.medoids import KMedoids as KMedoids
     from covey.scaler import Scaler as Scaler
     from covey.settings import config as config
     from covey.storage import load as load
+    from covey.supervised.local import LocalClassifier as LocalClassifier
+    from covey.supervised.local import LocalRegressor as LocalRegressor
+    from covey.supervised.naming import ClusterClassifier as ClusterClassifier
+    from covey.supervised.regions import GeneticClusterRegressor as GeneticClusterRegressor
+    from covey.supervised.selection import GeneticFeatureSelector as GeneticFeatureSelector
+    from covey.supervised.selection import StepwiseRegression as StepwiseRegression
     from covey.table.reading import read as read
 
 # Each public name and its module. They load on first use, which keeps `import covey` quick.
 _HOMES = {
     "AgglomerativeClustering": "hierarchy.estimators",
     "ClassicalMDS": "embed.classical",
+    "ClusterClassifier": "supervised.naming",
     "Clustering": "job.clustering",
     "ConvergenceWarning": "estimator",
     "DivisiveClustering": "hierarchy.estimators",
+    "GeneticClusterRegressor": "supervised.regions",
+    "GeneticFeatureSelector": "supervised.selection",
     "GeneticKMeans": "partition.genetic",
     "Gower": "dissimilarity.gower",
     "Isomap": "embed.isomap",
     "KMeans": "partition.kmeans",
     "KMedoids": "partition.medoids",
     "NonlinearPCA": "embed.autoencoder",
+    "LocalClassifier": "supervised.local",
+    "LocalRegressor": "supervised.local",
     "NotFittedError": "estimator",
     "PCA": "embed.pca",
     "SPE": "embed.proximity",
     "Sammon": "embed.proximity",
     "Scaler": "scaler",
+    "StepwiseRegression": "supervised.selection",
     "Tree": "hierarchy.tree",
+    "Validation": "job.validation.result",
     "__version__": "_core",
     "cdist": "dissimilarity.matrices",
     "cluster": "job.fitting",
@@ -64,9 +80,11 @@ _HOMES = {
     "load": "storage",
     "metrics": "metrics",
     "neighbors": "dissimilarity.neighbours",
+    "outliers": "job.outliers",
     "pdist": "dissimilarity.matrices",
     "plot": "plot",
     "read": "table.reading",
+    "validate": "job.validation.validating",
 }
 
 if not TYPE_CHECKING:

@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,9 @@ from covey.job.structure import Evidence, View
 from covey.table import TableLike
 from covey.table.preparation import Preparation
 from covey.table.source import Source, exactly, unused_name
+
+if TYPE_CHECKING:
+    from covey.job.validation.result import Validation
 
 
 @dataclass(eq=False, repr=False)
@@ -150,6 +153,26 @@ class Clustering(storage.Storable):
         from covey.job.fitting import refit
 
         return refit(self, self.preparation.open(table, **reading), memory)
+
+    def calibrate(
+        self,
+        table: TableLike,
+        response: Any,
+        *,
+        rule: str = "balanced",
+        task: str = "auto",
+        ordered: Any = False,
+        **reading: Any,
+    ) -> "Validation":
+        """How well the clusters predict a known class or value, which must not have been a feature.
+
+        Each cluster is named after a class, or gets its mean value. A row is scored by the names
+        that the other folds' rows give. The arguments are those of `covey.validate`.
+        """
+        from covey.job.validation.calibrating import calibrate
+
+        source = self.preparation.open(table, **reading)
+        return calibrate(self, source, response, rule, task, ordered)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page about the clusters."""
