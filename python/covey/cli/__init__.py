@@ -22,6 +22,10 @@ COMMANDS = {
     "label": "add a saved model's clusters to a table",
     "refit": "update a saved model on a new table, keeping its numbers",
     "tree": "build a hierarchy of the rows, and cut or draw it",
+    "calibrate": "hold a saved model's clusters against a known class or value",
+    "validate": "score a model on rows that it has not seen",
+    "outliers": "find the rows that do not belong",
+    "select": "choose the columns that bear on a response",
 }
 
 

@@ -76,12 +76,16 @@ def columns(args: argparse.Namespace) -> dict[str, Any]:
     return _given(args, _COLUMNS)
 
 
-def add_preparation(parser: argparse.ArgumentParser) -> None:
+def add_preparation(
+    parser: argparse.ArgumentParser, *, scales: bool = True, weighs: bool = True
+) -> None:
     """The flags that say how columns become numbers."""
     group = parser.add_argument_group("preparation")
-    group.add_argument(
-        "--scale", help="standard (the default), mean_absolute, robust, range, whiten or none"
-    )
+    parser.set_defaults(scale=None, weights=None)
+    if scales:
+        group.add_argument(
+            "--scale", help="standard (the default), mean_absolute, robust, range, whiten or none"
+        )
     _add_list(group, "--categorical", "treat these as categories, whatever they hold")
     group.add_argument(
         "--ordinal",
@@ -90,19 +94,40 @@ def add_preparation(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN=LOW,…,HIGH",
         help="a column's grades in order; repeat for each column",
     )
-    group.add_argument(
-        "--weights",
-        action="extend",
-        type=_weights,
-        metavar="A=2,B=0.5",
-        help="how much columns count; 1 by default",
-    )
+    if weighs:
+        group.add_argument(
+            "--weights",
+            action="extend",
+            type=_weights,
+            metavar="A=2,B=0.5",
+            help="how much columns count; 1 by default",
+        )
 
 
 def preparation(args: argparse.Namespace) -> dict[str, Any]:
     """The flags of `add_preparation` that were given, as keywords."""
     given = _given(args, _PREPARATION)
     return given | {name: dict(given[name]) for name in ("ordinal", "weights") if name in given}
+
+
+def add_task(parser: argparse.ArgumentParser) -> None:
+    """The flags that say what kind of thing the response is, and how classes are weighed."""
+    group = parser.add_argument_group("the response")
+    group.add_argument("--task", help="classification or regression; found from the response")
+    group.add_argument("--rule", help="balanced, which weighs classes by their rarity, or majority")
+    group.add_argument(
+        "--ordered",
+        nargs="?",
+        const=True,
+        type=_items,
+        metavar="LOW,…,HIGH",
+        help="the classes in order; for numbers, the flag alone",
+    )
+
+
+def task(args: argparse.Namespace) -> dict[str, Any]:
+    """The flags of `add_task` that were given, as keywords."""
+    return _given(args, ("task", "rule", "ordered"))
 
 
 def add_output(parser: argparse.ArgumentParser, what: str, *, required: bool = False) -> None:

@@ -7,9 +7,14 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from covey.table.source import Source
 
 
 def check_targets(args: argparse.Namespace, *others: str | None) -> None:
@@ -24,6 +29,10 @@ def check_targets(args: argparse.Namespace, *others: str | None) -> None:
         output_format(table)
     if table == "-" and getattr(args, "json", False):
         raise ValueError("--json and -o - both need standard output; write the table to a file")
+    if plot := getattr(args, "plot", None):
+        from covey.plot.canvas import picture_format
+
+        picture_format(plot)
     if "-" in others:
         raise ValueError("only the table can go to standard output; name a file")
     saved = getattr(args, "saved", None)
@@ -49,6 +58,17 @@ def warn_of_renamed(added: Mapping[str, str]) -> None:
         if name != usual:
             message = f"the table has a column {usual!r}, so the new one is {name!r}"
             warnings.warn(message, stacklevel=1)
+
+
+def write_with(args: argparse.Namespace, source: "Source", added: "Sequence[pl.Series]") -> None:
+    """Write the table to `-o`, if that was given, with more columns that overwrite none."""
+    from covey.table.source import unused_name
+    from covey.table.writing import write
+
+    if args.output:
+        names = {column.name: unused_name(column.name, source.schema) for column in added}
+        warn_of_renamed(names)
+        write(source.data.lazy().with_columns(c.alias(names[c.name]) for c in added), args.output)
 
 
 def show(args: argparse.Namespace, text: str, facts: Mapping[str, Any]) -> None:

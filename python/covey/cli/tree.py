@@ -65,10 +65,6 @@ def run(args: argparse.Namespace) -> None:
 
     output.check_targets(args, args.newick, args.plot)
     arguments.choice("--linkage", args.linkage, ("auto", *LINKAGES, "diana"))
-    if args.plot:
-        from covey.plot import canvas, dendrogram
-
-        canvas.picture_format(args.plot)
     source = open_table(args.file, args.id, args.categorical, **options.reading(args))
     x, rows, preparation = measured_features(args, source)
     if args.linkage == "diana":
@@ -82,6 +78,8 @@ def run(args: argparse.Namespace) -> None:
         with replacing(args.newick) as stream:
             stream.write(f"{tree.to_newick(names)}\n".encode())
     if args.plot:
+        from covey.plot import canvas, dendrogram
+
         count = int(labels.max()) + 1 if args.height is None else None
         ax = canvas.offscreen((max(9, tree.n_leaves / 8) if tree.n_leaves <= 150 else 9, 5))
         dendrogram(tree, names, n_clusters=count, height=args.height, ax=ax)
@@ -90,6 +88,7 @@ def run(args: argparse.Namespace) -> None:
         in_input_order = np.full(source.height, -1, np.int32)
         in_input_order[rows] = labels
         write_with(source, [pl.Series("cluster", in_input_order).replace(-1, None)], args.output)
+        output.write_with(args, source, [pl.Series("cluster", in_input_order).replace(-1, None)])
     _show(args, tree, np.bincount(labels).tolist(), source.height, preparation)
 
 

@@ -13,19 +13,33 @@ if TYPE_CHECKING:
     from covey.plot.maps import shepard as shepard
     from covey.plot.pairs import dissimilarity as dissimilarity
     from covey.plot.pairs import silhouette as silhouette
+    from covey.plot.predictions import confusion as confusion
+    from covey.plot.predictions import rec as rec
+    from covey.plot.predictions import roc as roc
+    from covey.plot.predictions import sensitivity as sensitivity
+    from covey.plot.ranking import cluster_ranking as cluster_ranking
+    from covey.plot.tables import correlation as correlation
+    from covey.plot.tables import outliers as outliers
     from covey.plot.trees import dendrogram as dendrogram
 
 # Each function and its module, which loads on first use. A module must not share a function's
 # name, because importing it would put the module in the function's place.
 _HOMES: dict[str, str] = {
     "candidates": "clusterings",
+    "cluster_ranking": "ranking",
     "clusters": "clusterings",
+    "confusion": "predictions",
     "convergence": "clusterings",
+    "correlation": "tables",
     "dendrogram": "trees",
     "dimension": "maps",
     "dissimilarity": "pairs",
     "embedding": "maps",
+    "outliers": "tables",
     "profile": "clusterings",
+    "rec": "predictions",
+    "roc": "predictions",
+    "sensitivity": "predictions",
     "shepard": "maps",
     "silhouette": "pairs",
 }

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -58,6 +58,16 @@ def picture_format(path: str | os.PathLike[str]) -> str:
     if kind not in FigureCanvasBase.get_supported_filetypes():
         raise ValueError(f"cannot draw to {os.fspath(path)}; end the name in .png, .svg or .pdf")
     return kind
+
+
+def name_cells(ax: Axes, rows: Sequence[object], columns: Sequence[object]) -> None:
+    """Label the rows and columns of an image; of very many, every so many."""
+    for axis, names in ((ax.yaxis, rows), (ax.xaxis, columns)):
+        step = len(names) // 70 + 1
+        axis.set_ticks(range(0, len(names), step), [plain(name, 28) for name in names[::step]])
+    if max(len(str(name)) for name in columns) > 3:
+        for label in ax.get_xticklabels():
+            label.set(rotation=45, ha="right", rotation_mode="anchor")
 
 
 def save(ax: Axes, path: str | os.PathLike[str]) -> None:
