@@ -111,7 +111,7 @@ def off_regression(x: Matrix, y: Floats, owners: Labels, seed: int) -> Verdicts:
         rest = residuals[rows] - cells * fit[1 + wildest, 0]
         is_cause = (abs(cells) > 4) & (abs(rest) < abs(residuals[rows]) / 2)
         blamed[rows][is_cause] = owners[wildest[is_cause]]
-    return abs(residuals), blamed
+    return abs(residuals.astype(np.float64)), blamed
 
 
 def _trimmed(sample: Matrix, floors: Floats, regress: bool, seed: int) -> Floats:

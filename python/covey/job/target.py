@@ -63,7 +63,9 @@ class Target:
     @property
     def known(self) -> NDArray[np.bool_]:
         """Which rows have a response."""
-        return ~np.isnan(self.values) if self.classes is None else self.values != UNKNOWN
+        return np.asarray(
+            ~np.isnan(self.values) if self.classes is None else self.values != UNKNOWN
+        )
 
     @property
     def class_count(self) -> int:

@@ -48,7 +48,7 @@ def cluster_ranking(
     table = rows.group_by("cluster").agg(size=pl.len(), mean=value.mean(), **marks)
     table = table.sort("mean", "cluster", descending=[False, True])
     sizes, means, places = table["size"].to_numpy(), table["mean"].to_numpy(), range(table.height)
-    shades = canvas.colours(table["cluster"] if labels.dtype.is_integer() else places)
+    shades = canvas.colours(table["cluster"] if labels.dtype.is_integer() else places).tolist()
     ax = canvas.axes(ax, (7, min(1.5 + 0.35 * table.height, 14)))
     if target.classes is None:
         ax.hlines(places, table["q5"], table["q95"], colors=shades, lw=1)

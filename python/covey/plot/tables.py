@@ -20,7 +20,7 @@ _MEASURED_CELLS = 2**22
 
 
 def outliers(result: pl.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Each row's score from `covey.outliers`. Flagged rows have the colour of the column to blame."""
+    """Each row's score from `covey.outliers`. Flagged rows are coloured by the column to blame."""
     needed = ["score", "is_outlier", "column"]
     if not isinstance(result, pl.DataFrame) or not set(needed) <= set(result.columns):
         raise TypeError("pass the frame that covey.outliers returns")

@@ -96,7 +96,7 @@ class Selector(Supervised, Transformer):
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The names of the chosen columns. Columns without names are `x1`, `x2`, …"""
         names = self._names() if input_features is None else input_features
-        return np.array(names, dtype=object)[self.get_support()]
+        return np.array(names, dtype=object).compress(self.get_support())
 
     def _names(self) -> list[str]:
         places = range(1, self.n_features_in_ + 1)

@@ -46,7 +46,7 @@ class _Local(Supervised):
         most = min(max(counts) + 1, total)
         members, gaps = neighbors(self._rows, most, query=self._rows[tried], metric="euclidean")
         others = np.argsort(members == tried[:, None], axis=1, kind="stable")[:, : max(most - 1, 1)]
-        members, gaps = (np.take_along_axis(part, others, 1) for part in (members, gaps))
+        members, gaps = np.take_along_axis(members, others, 1), np.take_along_axis(gaps, others, 1)
         return ((tried, members[:, :count], _tapered(gaps[:, :count])) for count in counts)
 
     def _neighbourhoods(self, X: TableLike) -> Iterator[tuple[Doubles, Members, Doubles]]:

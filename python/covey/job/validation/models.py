@@ -107,6 +107,7 @@ class Recipe:
 
     def _build(self, x: Any, target: Target) -> Any:
         classes = target.class_count
+        model: Any
         if self.model in BORROWED:
             return _borrowed(self.model).build(self.model, bool(classes), x, self.seed)
         if self.model == "local":

@@ -83,7 +83,7 @@ def tabulate(target: Target, rows: Places, answers: Answers, errors: Doubles) ->
     """Each `metric`, its `value`, the `low` and `high` ends of a 95% interval, and `baseline`."""
     values, idle = measure(target, rows, answers), baselines(target, rows)
     table = []
-    for (name, value), error in zip(values.items(), np.resize(errors, len(values)), strict=True):
+    for (name, value), error in zip(values.items(), errors.tolist(), strict=True):
         low, high = value - _Z * error, value + _Z * error
         if name in _SHARES:
             low, high = wilson(value, _evidence(name, value, error, target.values[rows]))

@@ -95,7 +95,7 @@ def _sampled(study: Study, models: Models, most: int, random: np.random.Generato
     share, target, parts = max(most // len(models), 1), study.target, []
     for _, rows in models:
         shuffled = random.permutation(rows)
-        firsts = (
+        firsts: Any = (
             np.unique(target.values[shuffled], return_index=True)[1] if target.class_count else []
         )
         parts.append(shuffled[np.union1d(np.arange(min(share, len(rows))), firsts).astype(np.intp)])
