@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, Axis, s};
+use ndarray::{Array1, Array2, s};
 
 use crate::numeric::moments::{Moments, median_row};
 use crate::numeric::multiply::Padded;
@@ -96,7 +96,10 @@ impl Correlations {
     /// The correlations among some columns.
     pub fn among(&self, run: &Run, columns: &[usize]) -> Result<Array2<f64>> {
         match &self.pairs {
-            Pairs::All(pairs) => Ok(pairs.select(Axis(0), columns).select(Axis(1), columns)),
+            Pairs::All(pairs) => {
+                let size = columns.len();
+                Ok(Array2::from_shape_fn((size, size), |(i, j)| pairs[(columns[i], columns[j])]))
+            }
             Pairs::OnDemand(units) => {
                 let table = Array2::from_shape_fn((self.len, columns.len()), |(i, j)| {
                     units[(columns[j], i)]
