@@ -4,6 +4,7 @@
 //! found on a compact [`Sketch`] of the rows, whose error is bounded, and only the rows that the
 //! bound leaves in doubt are measured exactly.
 
+pub mod manhattan;
 mod screen;
 mod search;
 mod sieve;

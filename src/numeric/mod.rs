@@ -6,13 +6,18 @@
 
 mod any_rows;
 pub mod cholesky;
+pub mod band;
+pub mod codes;
 pub mod eigen;
+pub mod elementary;
 pub mod layout;
+pub mod medians;
 pub mod moments;
 pub mod multiply;
 pub mod products;
 mod real;
 mod rows;
+pub mod shares;
 pub mod simd;
 pub mod tile;
 pub mod totals;

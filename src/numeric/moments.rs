@@ -31,7 +31,7 @@ impl Moments {
         weights: Weights<'_>,
         pivot: &[f64],
     ) -> Result<Self> {
-        let weight = weights.given().map_or(rows.len() as f64, |given| given.iter().sum());
+        let weight = weights.total(rows.len());
         let [sums, squares] = column_sums(run, rows, weights, pivot, |gap| [gap, gap * gap])?;
         let shifts = sums.iter().map(|sum| sum / weight);
         let variance = |(shift, square): (f64, f64)| (square / weight - shift * shift).max(0.0);

@@ -136,6 +136,11 @@ impl<'a> Weights<'a> {
         self.0.map_or(1.0, |weights| weights[row])
     }
 
+    /// The weight of a table of `rows` rows.
+    pub fn total(&self, rows: usize) -> f64 {
+        self.0.map_or(rows as f64, |weights| weights.iter().sum())
+    }
+
     /// The weights, unless all are 1.
     pub fn given(&self) -> Option<&'a [f64]> {
         self.0

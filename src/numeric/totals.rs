@@ -193,7 +193,8 @@ impl Totals {
         Ok(total.unwrap_or_else(|| Self::empty(&self.origin[..self.width], self.clusters())))
     }
 
-    fn merge(&mut self, other: &Self) {
+    /// Takes in the totals of other rows, about the same origin.
+    pub fn merge(&mut self, other: &Self) {
         self.sums.iter_mut().zip(&other.sums).for_each(|(sum, more)| *sum += more);
         for (size, more) in self.sizes.iter_mut().zip(&other.sizes) {
             *size = Size { weight: size.weight + more.weight, rows: size.rows + more.rows };
