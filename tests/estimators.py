@@ -25,6 +25,9 @@ _RANDOM_START = {
     "check_sample_weight_equivalence_on_dense_data": "repeated rows are drawn in another order",
 }
 
+_ANGLES = _RANDOM_START | {"check_estimators_dtypes": "its table has a row of zeros"}
+_CODES = _RANDOM_START | {"check_clustering": "its numbers are all different categories"}
+
 _NAMESAKE = dict.fromkeys(
     ("check_estimator_sparse_array", "check_estimator_sparse_matrix"),
     "they take any class named Scaler for one of their own, and set its with_mean",
@@ -36,6 +39,27 @@ ESTIMATORS = [
     Listed(covey.PCA(2)),
     Listed(covey.PCA(2, whiten=True, svd_solver="randomized")),
     Listed(covey.GeneticKMeans(3), rows=40_000, sklearn_exceptions=_RANDOM_START),
+    Listed(covey.KMeans(3, metric="manhattan"), sklearn_exceptions=_RANDOM_START),
+    Listed(
+        covey.KMeans(3, metric="cosine"), {"offset", "constant column"}, sklearn_exceptions=_ANGLES
+    ),
+    Listed(
+        covey.GeneticKMeans(3, metric="manhattan", max_generations=3),
+        sklearn_exceptions=_RANDOM_START,
+    ),
+    Listed(covey.BisectingKMeans(3), rows=40_000, sklearn_exceptions=_RANDOM_START),
+    Listed(
+        covey.ThresholdKMeans(5),
+        {"scale"},
+        sklearn_exceptions={"check_clustering": "it sets n_clusters"},
+    ),
+    Listed(covey.FuzzyCMeans(3), sklearn_exceptions=_RANDOM_START),
+    Listed(covey.GaussianMixture(3), sklearn_exceptions=_RANDOM_START),
+    Listed(covey.GaussianMixture(3, covariance_type="diag"), sklearn_exceptions=_RANDOM_START),
+    Listed(covey.CompetitiveLearning(3)),
+    Listed(covey.SelfOrganizingMap((1, 3)), {"largest first"}),
+    Listed(covey.KModes(3), {"refuses nulls"}, sklearn_exceptions=_CODES),
+    Listed(covey.KPrototypes(3), {"refuses nulls"}, rows=40_000, sklearn_exceptions=_RANDOM_START),
     Listed(covey.AgglomerativeClustering(3), rows=5_000),
     Listed(covey.DivisiveClustering(3), rows=1_000),
     Listed(covey.NonlinearPCA(2, hidden=6, tol=0.05), {"instruction set"}, rows=1000),

@@ -146,7 +146,7 @@ def test_senseless_weights_are_refused(listed, weights):
 @each(takes_weights)
 def test_whole_weights_act_as_repeated_rows(listed):
     model = clone(listed.model)
-    if "init" in model.get_params():
+    if "init" in model.get_params() and not isinstance(model, covey.BisectingKMeans):
         model.set_params(init=covey.KMeans(3).fit(X).cluster_centers_ + 0.5)
     weights = np.random.default_rng(0).integers(0, 4, len(X))
     weighted = clone(model).fit(X, sample_weight=weights)

@@ -76,7 +76,7 @@ def test_more_starts_are_never_worse():
 
 @pytest.mark.parametrize("estimator", [covey.KMeans, covey.GeneticKMeans])
 def test_a_summary_keeps_a_handful_of_distant_rows(estimator):
-    x = np.vstack([blobs(250_000, 3), 1e4 + blobs(3, 3, groups=1)])
+    x = np.vstack([blobs(500_000, 3), 1e4 + blobs(3, 3, groups=1)])
     model = estimator(4).fit(x)
     assert model.sample_size_ < len(x) / 3
     assert np.bincount(model.labels_)[-1] == 3

@@ -30,9 +30,17 @@ if TYPE_CHECKING:
     from covey.job.outliers import outliers as outliers
     from covey.job.validation.result import Validation as Validation
     from covey.job.validation.validating import validate as validate
+    from covey.partition.bisecting import BisectingKMeans as BisectingKMeans
+    from covey.partition.competitive import CompetitiveLearning as CompetitiveLearning
+    from covey.partition.fuzzy import FuzzyCMeans as FuzzyCMeans
     from covey.partition.genetic import GeneticKMeans as GeneticKMeans
     from covey.partition.kmeans import KMeans as KMeans
     from covey.partition.medoids import KMedoids as KMedoids
+    from covey.partition.mixture import GaussianMixture as GaussianMixture
+    from covey.partition.prototypes import KModes as KModes
+    from covey.partition.prototypes import KPrototypes as KPrototypes
+    from covey.partition.som import SelfOrganizingMap as SelfOrganizingMap
+    from covey.partition.threshold import ThresholdKMeans as ThresholdKMeans
     from covey.scaler import Scaler as Scaler
     from covey.settings import config as config
     from covey.storage import load as load
@@ -47,18 +55,24 @@ if TYPE_CHECKING:
 # Each public name and its module. They load on first use, which keeps `import covey` quick.
 _HOMES = {
     "AgglomerativeClustering": "hierarchy.estimators",
+    "BisectingKMeans": "partition.bisecting",
     "ClassicalMDS": "embed.classical",
     "ClusterClassifier": "supervised.naming",
     "Clustering": "job.clustering",
+    "CompetitiveLearning": "partition.competitive",
     "ConvergenceWarning": "estimator",
     "DivisiveClustering": "hierarchy.estimators",
     "GeneticClusterRegressor": "supervised.regions",
     "GeneticFeatureSelector": "supervised.selection",
+    "FuzzyCMeans": "partition.fuzzy",
+    "GaussianMixture": "partition.mixture",
     "GeneticKMeans": "partition.genetic",
     "Gower": "dissimilarity.gower",
     "Isomap": "embed.isomap",
     "KMeans": "partition.kmeans",
     "KMedoids": "partition.medoids",
+    "KModes": "partition.prototypes",
+    "KPrototypes": "partition.prototypes",
     "NonlinearPCA": "embed.autoencoder",
     "LocalClassifier": "supervised.local",
     "LocalRegressor": "supervised.local",
@@ -68,6 +82,8 @@ _HOMES = {
     "Sammon": "embed.proximity",
     "Scaler": "scaler",
     "StepwiseRegression": "supervised.selection",
+    "SelfOrganizingMap": "partition.som",
+    "ThresholdKMeans": "partition.threshold",
     "Tree": "hierarchy.tree",
     "Validation": "job.validation.result",
     "__version__": "_core",
@@ -75,8 +91,8 @@ _HOMES = {
     "cluster": "job.fitting",
     "config": "settings",
     "diana": "hierarchy.building",
-    "linkage": "hierarchy.building",
     "intrinsic_dimension": "embed.dimension",
+    "linkage": "hierarchy.building",
     "load": "storage",
     "metrics": "metrics",
     "neighbors": "dissimilarity.neighbours",

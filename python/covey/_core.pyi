@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 from covey.dissimilarity import Dissimilarity
 from covey.partition.centres import Problem
 from covey.partition.genetic import Breeding
+from covey.partition.mixture import MixtureOptions
+from covey.partition.prototypes import PrototypeOptions
+from covey.partition.som import Training
 
 _Floats: TypeAlias = NDArray[np.floating[Any]]
 _Doubles: TypeAlias = NDArray[np.float64]
@@ -42,6 +45,34 @@ def simd_levels() -> list[str]: ...
 def interleave(run: Run, out: _Floats, columns: Sequence[_Floats]) -> None: ...
 def require_usable(run: Run, x: _Floats) -> None: ...
 
+# centres.rs
+
+def fit_fuzzy(
+    run: Run, x: _Floats, weights: _Doubles | None, problem: Problem, fuzziness: float
+) -> tuple[_Partition, float, float, float]: ...
+def fuzzy_memberships(
+    run: Run, x: _Floats, centres: _Doubles, fuzziness: float, spread: float
+) -> _Floats: ...
+def fit_bisecting(
+    run: Run,
+    x: _Floats,
+    weights: _Doubles | None,
+    problem: Problem,
+    n_init: int | None,
+    by_weight: bool,
+) -> tuple[_Partition, list[float], _Doubles]: ...
+def descend_splits(run: Run, x: _Floats, merges: _Doubles, centres: _Doubles) -> _Labels: ...
+def fit_threshold(run: Run, x: _Floats, threshold: float) -> _Partition: ...
+def fit_competitive(
+    run: Run, x: _Floats, problem: Problem, rate: float | None
+) -> tuple[_Partition, list[float]]: ...
+def resume_competitive(
+    run: Run, x: _Floats, centres: _Doubles, wins: Sequence[float], rate: float | None
+) -> tuple[_Partition, _Doubles, list[float]]: ...
+def fit_map(
+    run: Run, x: _Floats, weights: _Doubles | None, training: Training
+) -> tuple[_Partition, list[float], float, float]: ...
+
 # dispersion.rs
 
 def cluster_means(run: Run, x: _Floats, labels: _Labels, clusters: int) -> _Doubles: ...
@@ -72,6 +103,7 @@ def prepare_rows(run: Run, x: _Floats, metric: str) -> _Doubles: ...
 class _Partition(TypedDict):
     centres: _Floats
     labels: _Labels
+    sizes: _Doubles
     inertia: float
     iterations: int
     converged: bool
@@ -83,8 +115,18 @@ def fit_kmeans(
 def fit_genetic(
     run: Run, x: _Floats, weights: _Doubles | None, problem: Problem, breeding: Breeding
 ) -> tuple[_Partition, _Doubles]: ...
+def absorb_batch(
+    run: Run,
+    x: _Floats,
+    weights: _Doubles | None,
+    centres: _Doubles,
+    sizes: Sequence[float],
+    metric: str,
+) -> tuple[_Partition, _Doubles, list[float]]: ...
+def unit_rows(run: Run, x: _Floats) -> _Doubles: ...
+def squares_to_centres(run: Run, x: _Floats, centres: _Doubles, labels: _Labels) -> _Doubles: ...
 def nearest_centres(
-    run: Run, x: _Floats, centres: _Doubles, measure: bool
+    run: Run, x: _Floats, centres: _Doubles, measure: bool, metric: str = ...
 ) -> tuple[_Labels, _Doubles]: ...
 def distances_to_centres(run: Run, x: _Floats, centres: _Doubles) -> _Floats: ...
 
@@ -153,6 +195,48 @@ def train_network(
 def apply_network(
     run: Run, shapes: Sequence[tuple[int, int, bool]], parameters: _Doubles, inputs: _Floats
 ) -> _Doubles: ...
+
+# mixture.rs
+
+@type_check_only
+class _Mixture(TypedDict):
+    weights: _Doubles
+    means: _Doubles
+    covariances: _Doubles
+    factors: _Doubles
+    labels: _Labels
+    history: list[float]
+    converged: bool
+
+def fit_mixture(
+    run: Run, x: _Floats, weights: _Doubles | None, options: MixtureOptions
+) -> _Mixture: ...
+def ask_mixture(
+    run: Run, x: _Floats, weights: _Doubles, means: _Doubles, factors: _Doubles, question: str
+) -> NDArray[Any]: ...
+
+# prototypes.rs
+
+_CodesAndNumbers: TypeAlias = tuple[NDArray[np.uint32], _Doubles]
+
+@type_check_only
+class _Prototypes(TypedDict):
+    modes: NDArray[np.uint32]
+    centres: _Doubles
+    gamma: float
+    labels: _Labels
+    inertia: float
+    iterations: int
+    converged: bool
+    searched_rows: int
+
+def factorize(run: Run, keys: NDArray[np.uint64]) -> tuple[NDArray[np.uint32], list[list[int]]]: ...
+def fit_prototypes(
+    run: Run, columns: _CodesAndNumbers, weights: _Doubles | None, options: PrototypeOptions
+) -> _Prototypes: ...
+def nearest_prototypes(
+    run: Run, columns: _CodesAndNumbers, centres: _CodesAndNumbers, gamma: float
+) -> tuple[_Labels, _Doubles]: ...
 
 # pca.rs
 

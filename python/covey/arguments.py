@@ -54,6 +54,16 @@ def number(
     return real
 
 
+def auto_number(name: str, value: object, **bounds: float) -> float | None:
+    """A finite number within bounds, or `None` for `"auto"`."""
+    return None if is_auto(value) else number(name, value, **bounds)
+
+
+def sample_size(value: object, rows: int, n_clusters: int) -> int | None:
+    """How many rows a search is to work on: all for `None`, and `None` for `"auto"`."""
+    return rows if value is None else auto_count("sample_size", value, least=n_clusters)
+
+
 def choice(name: str, value: Choice, options: Collection[str]) -> Choice:
     """One of a few names."""
     if not isinstance(value, str) or value not in options:

@@ -38,6 +38,11 @@ pub struct Outcome {
     pub converged: bool,
 }
 
+impl Outcome {
+    /// Of a method that makes one pass, and is then done.
+    pub const ONE_PASS: Self = Self { iterations: 1, converged: true };
+}
+
 /// Measures and advances `model` until it stops changing.
 pub fn iterate<S: Step>(
     run: &Run,
@@ -46,7 +51,7 @@ pub fn iterate<S: Step>(
     model: &mut S::Model,
     stop: Stop,
 ) -> Result<Outcome> {
-    let mut first_change = None;
+    let (mut first_change, mut most_done) = (None, 0.0);
     for iterations in 1..=stop.max_iter {
         run.check()?;
         let stats = shards.measure(run, step, model)?;
@@ -54,12 +59,14 @@ pub fn iterate<S: Step>(
         if change <= stop.tolerance {
             return Ok(Outcome { iterations, converged: true });
         }
+        let mut done = iterations as f64 / stop.max_iter as f64;
         if change.is_finite() {
             // Changes shrink about geometrically, so their logarithm tells how far there is to go.
             let first = *first_change.get_or_insert(change);
-            let closed = (first / change).ln() / (first / stop.tolerance).ln();
-            run.report(closed.max(iterations as f64 / stop.max_iter as f64));
+            done = done.max((first / change).ln() / (first / stop.tolerance).ln());
         }
+        most_done = done.max(most_done);
+        run.report(most_done);
     }
     Ok(Outcome { iterations: stop.max_iter, converged: false })
 }

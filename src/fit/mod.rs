@@ -3,6 +3,7 @@
 pub mod descent;
 mod driver;
 pub mod genetic;
+mod metric;
 pub mod numbering;
 mod points;
 mod restarts;
@@ -11,5 +12,6 @@ pub mod subsets;
 pub mod summary;
 
 pub use driver::{Outcome, Shards, Step, Stop, iterate};
-pub use points::Points;
+pub use metric::Metric;
+pub use points::{Points, require_distinct, too_few_rows};
 pub use restarts::{best_of, is_lower};

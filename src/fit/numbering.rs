@@ -1,6 +1,7 @@
 //! Numbering clusters from the largest down, or like earlier ones.
 
-use crate::numeric::Rows;
+use crate::Result;
+use crate::numeric::{Rows, Weights};
 
 /// The clusters in the order of their new numbers: by size, then by their first row.
 pub fn largest_first(sizes: &[f64], labels: &[u32]) -> Vec<usize> {
@@ -16,6 +17,35 @@ pub fn largest_first(sizes: &[f64], labels: &[u32]) -> Vec<usize> {
         });
     }
     order
+}
+
+/// The weight of each cluster.
+pub fn sizes(labels: &[u32], weights: Weights<'_>, clusters: usize) -> Vec<f64> {
+    let mut sizes = vec![0.0; clusters];
+    for (row, &label) in labels.iter().enumerate() {
+        sizes[label as usize] += weights.of(row);
+    }
+    sizes
+}
+
+/// Numbers a model's clusters from the largest down, and returns their sizes. `relabel(order)`
+/// reorders the model and labels the rows anew, since ties go to the lower number. That only ever
+/// makes the larger cluster larger, and so comes to rest.
+pub fn settle(
+    labels: &mut Vec<u32>,
+    weights: Weights<'_>,
+    clusters: usize,
+    mut relabel: impl FnMut(&[usize]) -> Result<Vec<u32>>,
+) -> Result<Vec<f64>> {
+    for _ in 0..clusters + 8 {
+        let sizes = sizes(labels, weights, clusters);
+        let order = largest_first(&sizes, labels);
+        if order.is_sorted() {
+            return Ok(sizes);
+        }
+        *labels = relabel(&order)?;
+    }
+    Ok(sizes(labels, weights, clusters))
 }
 
 /// Gives the cluster `order[i]` the number `i`.

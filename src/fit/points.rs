@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use super::Metric;
 use crate::nearest::{self, Sketch};
 use crate::numeric::moments::Moments;
 use crate::numeric::{Real, Rows, Weights};
 use crate::run::Run;
-use crate::{Result, require};
+use crate::{Error, Result, require};
 
 /// Weighted rows, known to be usable numbers, with their sketch.
 pub struct Points<'a, T> {
@@ -16,13 +17,20 @@ pub struct Points<'a, T> {
     pub weights: Weights<'a>,
     /// Their working copy.
     pub sketch: Sketch,
+    /// What they cost at a centre.
+    pub metric: Metric,
 }
 
 impl<'a, T: Real> Points<'a, T> {
     /// Checks and sketches `rows`.
     pub fn new(run: &Run, rows: Rows<'a, T>, weights: Weights<'a>) -> Result<Self> {
         require!(!rows.is_empty(), "the table has no rows");
-        Ok(Self { rows, weights, sketch: Sketch::new(run, rows)? })
+        Ok(Self { rows, weights, sketch: Sketch::new(run, rows)?, metric: Metric::Euclidean })
+    }
+
+    /// The same points under another metric.
+    pub fn under(self, metric: Metric) -> Self {
+        Self { metric, ..self }
     }
 
     /// The number of rows.
@@ -47,36 +55,59 @@ impl<'a, T: Real> Points<'a, T> {
 
     /// The number of different rows that carry weight, counting no further than `enough`.
     pub fn distinct_rows(&self, run: &Run, enough: usize) -> Result<usize> {
-        let mut seen: HashSet<Box<[u64]>> = HashSet::new();
-        let mut key = Vec::new();
-        for (index, row) in self.rows.iter().enumerate() {
-            if seen.len() >= enough {
-                break;
-            }
-            if index % 1024 == 1023 {
-                run.check()?;
-            }
-            key.clear();
-            // Adding zero turns -0 into 0.
-            key.extend(row.iter().map(|cell| (cell.wide() + 0.0).to_bits()));
-            if self.weights.of(index) > 0.0 && !seen.contains(key.as_slice()) {
-                seen.insert(key.as_slice().into());
-            }
-        }
-        Ok(seen.len())
+        distinct_rows(run, (self.rows, self.weights), enough)
     }
+}
 
-    /// Refuses more clusters than there are distinct rows.
-    pub fn require_distinct(&self, run: &Run, clusters: usize) -> Result<()> {
-        require!(clusters > 0, "n_clusters must be at least 1");
-        let distinct = self.distinct_rows(run, clusters)?;
-        let weighted = if self.weights.given().is_some() { " with a weight above 0" } else { "" };
-        require!(
-            distinct >= clusters,
-            "n_clusters={clusters}, but the table has only {distinct} distinct row(s){weighted} \
-             (n_samples={}); ask for fewer clusters",
-            self.len()
-        );
-        Ok(())
+fn distinct_rows<T: Real>(
+    run: &Run,
+    (rows, weights): (Rows<'_, T>, Weights<'_>),
+    enough: usize,
+) -> Result<usize> {
+    let mut seen: HashSet<Box<[u64]>> = HashSet::new();
+    let mut key = Vec::new();
+    for (index, row) in rows.iter().enumerate() {
+        if seen.len() >= enough {
+            break;
+        }
+        if index % 1024 == 1023 {
+            run.check()?;
+        }
+        key.clear();
+        // Adding zero turns -0 into 0.
+        key.extend(row.iter().map(|cell| (cell.wide() + 0.0).to_bits()));
+        if weights.of(index) > 0.0 && !seen.contains(key.as_slice()) {
+            seen.insert(key.as_slice().into());
+        }
     }
+    Ok(seen.len())
+}
+
+/// Refuses more clusters than there are distinct rows. `name` is the argument that counts them.
+pub fn require_distinct<T: Real>(
+    run: &Run,
+    table: (Rows<'_, T>, Weights<'_>),
+    name: &str,
+    clusters: usize,
+) -> Result<()> {
+    require!(clusters > 0, "{name} must be at least 1");
+    match distinct_rows(run, table, clusters)? {
+        few if few < clusters => Err(too_few_rows(name, clusters, few, table.0.len(), table.1)),
+        _ => Ok(()),
+    }
+}
+
+/// The error of [`require_distinct`].
+pub fn too_few_rows(
+    name: &str,
+    clusters: usize,
+    distinct: usize,
+    rows: usize,
+    weights: Weights<'_>,
+) -> Error {
+    let weighted = if weights.given().is_some() { " with a weight above 0" } else { "" };
+    Error::Invalid(format!(
+        "{name}={clusters}, but the table has only {distinct} distinct row(s){weighted} \
+         (n_samples={rows}); ask for fewer clusters"
+    ))
 }

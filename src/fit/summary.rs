@@ -3,7 +3,7 @@
 use ndarray::Array2;
 use rand::RngExt;
 
-use super::{Points, seeding};
+use super::{Metric, Points, seeding};
 use crate::Result;
 use crate::nearest;
 use crate::numeric::totals::Totals;
@@ -14,6 +14,7 @@ use crate::run::{Run, Stream};
 pub struct Summary<T> {
     rows: Array2<T>,
     weights: Vec<f64>,
+    metric: Metric,
 }
 
 impl<T: Real> Summary<T> {
@@ -65,7 +66,8 @@ impl<T: Real> Summary<T> {
                 weights.push(weight / chance);
             }
         }
-        let mut summary = Self { rows: points.rows.select(&picks, |cell| cell), weights };
+        let rows = points.rows.select(&picks, |cell| cell);
+        let mut summary = Self { rows, weights, metric: points.metric };
         let labels: Vec<u32> = picks.iter().map(|&row| labels[row]).collect();
         summary.match_totals(run, &labels, &totals)?;
         Ok(summary)
@@ -79,7 +81,11 @@ impl<T: Real> Summary<T> {
         let mut drawn = Totals::empty(truth.origin(), truth.clusters());
         let weights = Weights::new(Some(&self.weights), labels.len())?;
         drawn.recount(run, (Rows::of(&self.rows), weights), labels)?;
-        let shifts = truth.means() - drawn.means();
+        let mut shifts = truth.means() - drawn.means();
+        if self.metric != Metric::Euclidean {
+            // Only squared distances depend on the rows through their mean.
+            shifts.fill(0.0);
+        }
         for ((mut row, weight), &label) in
             self.rows.rows_mut().into_iter().zip(&mut self.weights).zip(labels)
         {
@@ -98,7 +104,7 @@ impl<T: Real> Summary<T> {
             return Ok(None);
         }
         let weights = Weights::new(Some(&self.weights), self.weights.len())?;
-        let points = Points::new(run, Rows::of(&self.rows), weights)?;
+        let points = Points::new(run, Rows::of(&self.rows), weights)?.under(self.metric);
         Ok((points.distinct_rows(run, clusters)? == clusters).then_some(points))
     }
 }

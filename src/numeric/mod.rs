@@ -5,8 +5,8 @@
 //! that crosses to another thread loses the instruction set.
 
 mod any_rows;
-pub mod cholesky;
 pub mod band;
+pub mod cholesky;
 pub mod codes;
 pub mod eigen;
 pub mod elementary;

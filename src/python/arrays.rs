@@ -47,6 +47,11 @@ pub fn rows_of<'a, T: Element + Copy>(array: &'a PyReadonlyArray2<'_, T>) -> PyR
     Ok(Rows::from_view(array.as_array())?)
 }
 
+/// A C-ordered copy.
+pub fn owned<T: Element + Clone>(array: &PyReadonlyArray2<'_, T>) -> Array2<T> {
+    array.as_array().as_standard_layout().into_owned()
+}
+
 pub fn weights_of<'a>(
     weights: &'a Option<PyReadonlyArray1<'_, f64>>,
     rows: usize,

@@ -6,19 +6,37 @@ use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::arrays::{Floats, labels_array, matrix, rows_of, weights_of, with_rows};
+use super::arrays::{
+    Floats, labels_array, labels_of, matrix, owned, rows_of, weights_of, with_rows,
+};
 use super::run::PyRun;
+use crate::dissimilarity::prepare;
+use crate::fit::Metric;
 use crate::fit::summary::SampleSize;
-use crate::nearest;
 use crate::partition::genetic;
-use crate::partition::kmeans::{self, Partition, Problem, Start};
+use crate::partition::kmeans::{self, Memory, Partition, Problem, Start};
+use crate::{Error, nearest, require};
+
+impl FromPyObject<'_, '_> for Metric {
+    type Error = PyErr;
+
+    fn extract(name: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        match name.extract()? {
+            "euclidean" => Ok(Self::Euclidean),
+            "cosine" => Ok(Self::Cosine),
+            "manhattan" => Ok(Self::Manhattan),
+            other => Err(Error::Invalid(format!("centres have no metric {other:?}")).into()),
+        }
+    }
+}
 
 /// [`Problem`], as the Python package spells it.
 #[derive(FromPyObject)]
-struct PyProblem<'py> {
+pub struct PyProblem<'py> {
     n_clusters: usize,
     centres: Option<PyReadonlyArray2<'py, f64>>,
     random_start: bool,
+    metric: Metric,
     max_iter: usize,
     tol: f64,
     sample_size: Option<usize>,
@@ -29,10 +47,11 @@ impl From<PyProblem<'_>> for Problem {
         Self {
             clusters: problem.n_clusters,
             start: match problem.centres {
-                Some(centres) => Start::Given(centres.as_array().as_standard_layout().into_owned()),
+                Some(centres) => Start::Given(owned(&centres)),
                 None if problem.random_start => Start::Random,
                 None => Start::PlusPlus,
             },
+            metric: problem.metric,
             max_iter: problem.max_iter,
             tolerance: problem.tol,
             sample_size: problem.sample_size.map_or(SampleSize::Auto, SampleSize::Rows),
@@ -40,10 +59,14 @@ impl From<PyProblem<'_>> for Problem {
     }
 }
 
-fn describe<T: Element>(py: Python<'_>, partition: Partition<T>) -> PyResult<Bound<'_, PyDict>> {
+pub fn describe<T: Element>(
+    py: Python<'_>,
+    partition: Partition<T>,
+) -> PyResult<Bound<'_, PyDict>> {
     let fields = PyDict::new(py);
     fields.set_item("centres", partition.centres.into_pyarray(py))?;
     fields.set_item("labels", labels_array(py, partition.labels))?;
+    fields.set_item("sizes", partition.sizes.into_pyarray(py))?;
     fields.set_item("inertia", partition.inertia)?;
     fields.set_item("iterations", partition.outcome.iterations)?;
     fields.set_item("converged", partition.outcome.converged)?;
@@ -102,8 +125,55 @@ fn fit_genetic<'py>(
     })
 }
 
-/// The nearest centre of each row and, if asked for, the squared distance to it.
+/// Take a batch of rows into the centres. Also returns those unrounded, and their weights.
 #[pyfunction]
+fn absorb_batch<'py>(
+    run: &PyRun,
+    x: Floats<'py>,
+    weights: Option<PyReadonlyArray1<'py, f64>>,
+    centres: PyReadonlyArray2<'py, f64>,
+    sizes: Vec<f64>,
+    metric: Metric,
+) -> PyResult<(Bound<'py, PyDict>, Bound<'py, PyAny>, Vec<f64>)> {
+    let (py, mut memory) = (centres.py(), Memory { centres: owned(&centres), weights: sizes });
+    let partition = with_rows!(x, rows => {
+        let table = (rows, weights_of(&weights, rows.len())?);
+        describe(py, run.call(py, |run| memory.absorb(run, table, metric))?)?
+    });
+    Ok((partition, memory.centres.into_pyarray(py).into_any(), memory.weights))
+}
+
+/// The rows scaled to length 1.
+#[pyfunction]
+fn unit_rows<'py>(py: Python<'py>, run: &PyRun, x: Floats<'py>) -> PyResult<Bound<'py, PyAny>> {
+    with_rows!(x, rows => {
+        let scale = |run: &_| rows.require_usable(run).and_then(|()| prepare::unit_rows(run, rows.into(), false));
+        Ok(matrix(py, run.call(py, scale)?, rows.len()))
+    })
+}
+
+/// The squared distance from each row to the centre that `labels` gives it.
+#[pyfunction]
+fn squares_to_centres<'py>(
+    py: Python<'py>,
+    run: &PyRun,
+    x: Floats<'py>,
+    centres: PyReadonlyArray2<'py, f64>,
+    labels: PyReadonlyArray1<'py, i32>,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (centres, labels) = (rows_of(&centres)?, labels_of(&labels)?);
+    let squares = with_rows!(x, rows => run.call(py, |run| {
+        nearest::require_matching(rows, centres)?;
+        let named = labels.iter().all(|&label| (label as usize) < centres.len());
+        require!(named && labels.len() == rows.len(), "each row must have a centre");
+        nearest::squared_distances(run, rows, centres, labels)
+    }))?;
+    Ok(squares.into_pyarray(py))
+}
+
+/// The nearest centre of each row and, if asked for, the row's cost there.
+#[pyfunction]
+#[pyo3(signature = (run, x, centres, measure, metric = Metric::Euclidean))]
 #[expect(clippy::type_complexity, reason = "a pair of arrays")]
 fn nearest_centres<'py>(
     py: Python<'py>,
@@ -111,12 +181,13 @@ fn nearest_centres<'py>(
     x: Floats<'py>,
     centres: PyReadonlyArray2<'py, f64>,
     measure: bool,
+    metric: Metric,
 ) -> PyResult<(Bound<'py, PyArray1<i32>>, Bound<'py, PyArray1<f64>>)> {
     let centres = rows_of(&centres)?;
     let (labels, distances) = with_rows!(x, rows => run.call(py, |run| {
-        let labels = nearest::labels(run, rows, centres)?;
+        let labels = metric.labels(run, rows, centres)?;
         let measured = if measure { &labels[..] } else { &[] };
-        let distances = nearest::squared_distances(run, rows, centres, measured)?;
+        let distances = metric.costs(run, rows, centres, measured)?;
         Ok((labels, distances))
     }))?;
     Ok((labels_array(py, labels), distances.into_pyarray(py)))
@@ -140,6 +211,9 @@ fn distances_to_centres<'py>(
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit_kmeans, module)?)?;
     module.add_function(wrap_pyfunction!(fit_genetic, module)?)?;
+    module.add_function(wrap_pyfunction!(absorb_batch, module)?)?;
+    module.add_function(wrap_pyfunction!(unit_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(squares_to_centres, module)?)?;
     module.add_function(wrap_pyfunction!(nearest_centres, module)?)?;
     module.add_function(wrap_pyfunction!(distances_to_centres, module)?)
 }

@@ -1,13 +1,16 @@
 //! Bindings: convert, release the GIL, call, convert back. No logic and no state.
 
 mod arrays;
+mod centres;
 mod dispersion;
 mod dissimilarity;
 mod kmeans;
 mod maps;
 mod medoids;
+mod mixture;
 mod network;
 mod pca;
+mod prototypes;
 mod run;
 mod scaling;
 mod scores;
@@ -20,13 +23,16 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     arrays::register(module)?;
+    centres::register(module)?;
     dispersion::register(module)?;
     dissimilarity::register(module)?;
     kmeans::register(module)?;
     maps::register(module)?;
     network::register(module)?;
     medoids::register(module)?;
+    mixture::register(module)?;
     pca::register(module)?;
+    prototypes::register(module)?;
     run::register(module)?;
     scaling::register(module)?;
     scores::register(module)?;

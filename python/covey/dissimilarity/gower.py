@@ -11,8 +11,8 @@ from covey import _core, arguments
 from covey.settings import start_run
 from covey.storage import Storable
 from covey.table import Matrix, Schema, Table
-from covey.table.columns import Column, read_column, spelled, stray_word
-from covey.table.schema import listed, require_columns
+from covey.table.columns import Column, read_column, refuse_cells, spelled, stray_word
+from covey.table.schema import listed
 
 Key: TypeAlias = str | int
 """A column's name or position."""
@@ -91,20 +91,20 @@ class GowerColumn(Storable):
             codes = {word: float(code) for code, word in enumerate(self.words)}
             values = column.translated([codes.get(word, -1) for word in column.words or ()])
             if self.kind == "ordinal":
-                _refuse(values < 0, column, name, f"not among its levels {listed(self.words)}")
+                refuse_cells(values < 0, column, name, f"not among its levels {listed(self.words)}")
             return values
         if self.kind == "asymmetric":
             column = column.as_text()
             flags = [_FLAGS.get(word.strip().lower(), -1) for word in column.words or ()]
             values = column.translated(flags)
-            _refuse(values < 0, column, name, "but an asymmetric flag is 0 or 1, yes or no")
+            refuse_cells(values < 0, column, name, "but an asymmetric flag is 0 or 1, yes or no")
             return values
         values = column.values
         if column.words is not None:
-            _refuse(~np.isnan(values), column, name, "but the column must hold numbers")
-        _refuse(np.abs(values) > 1e140, column, name, "which is too large; replace or drop it")
+            refuse_cells(~np.isnan(values), column, name, "but the column must hold numbers")
+        refuse_cells(np.abs(values) > 1e140, column, name, "which is too large; replace or drop it")
         if self.kind == "ratio":
-            _refuse(values <= 0, column, name, "but a ratio column must be above 0")
+            refuse_cells(values <= 0, column, name, "but a ratio column must be above 0")
             return np.log(values)
         if self.levels is not None and len(self.levels) > 1:
             return np.interp(values, self.levels, np.arange(len(self.levels)))
@@ -126,13 +126,13 @@ def fit_columns(gower: Gower, tables: Sequence[Table]) -> list[GowerColumn]:
     for kind in ("ordinal", "ratio", "asymmetric", "nominal"):
         keys = getattr(gower, kind)
         for key in [keys] if isinstance(keys, str | int) else () if keys is None else keys:
-            position = _position(key, schema, kind)
+            position = schema.position(key, kind)
             if kinds.setdefault(position, kind) != kind:
                 raise ValueError(
                     f"{schema.describe(position)} is both {kinds[position]} and {kind}"
                 )
     given = gower.ordinal if isinstance(gower.ordinal, Mapping) else {}
-    orders = {_position(key, schema, "ordinal"): order for key, order in given.items()}
+    orders = {schema.position(key, "ordinal"): order for key, order in given.items()}
     return [
         _fit_column(tables, GowerColumn(at, kinds.get(at, "interval"), weight), orders.get(at))
         for at, weight in enumerate(_weights(gower.weights, schema))
@@ -188,20 +188,11 @@ def _fit_column(
     return replace(rule, span=0.0) if np.isnan(low) else replace(rule, low=low, span=high - low)
 
 
-def _position(key: Key, schema: Schema, argument: str) -> int:
-    if not isinstance(key, str):
-        return arguments.count(f"a position in {argument}", key, least=0, most=schema.width - 1)
-    if schema.names is None:
-        raise ValueError(f"{argument} names {key!r}, but the columns have no names; give positions")
-    require_columns([key], schema.names)
-    return schema.names.index(key)
-
-
 def _weights(given: Sequence[float] | Mapping[Any, float] | None, schema: Schema) -> list[float]:
     weights = [1.0] * schema.width
     if isinstance(given, Mapping):
         for key, weight in given.items():
-            weights[_position(key, schema, "weights")] = weight
+            weights[schema.position(key, "weights")] = weight
     elif given is not None:
         if np.shape(given) != (schema.width,):
             raise ValueError(f"weights must have a number for each of the {schema.width} columns")
@@ -213,11 +204,3 @@ def _weights(given: Sequence[float] | Mapping[Any, float] | None, schema: Schema
     if not (largest := max(weights)):
         raise ValueError("weights is 0 for every column; give some column a weight")
     return [weight / largest for weight in weights]
-
-
-def _refuse(faulty: NDArray[np.bool_], column: Column, name: str, reason: str) -> None:
-    if faulty.any():
-        row = int(faulty.argmax())
-        value = column.values[row]
-        shown = f"{value:g}" if column.words is None else repr(column.words[int(value)][:40])
-        raise ValueError(f"{name}, row {row} (counting from 0) is {shown}, {reason}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from covey import _core, arguments
-from covey.partition.centres import CentreSearch
+from covey.partition.centres import MeansSearch, measured
 from covey.table import Table, TableLike, row_weights
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Breeding:
     time_limit: float | None
 
 
-class GeneticKMeans(CentreSearch):
+class GeneticKMeans(MeansSearch):
     """k-means by a genetic search, which gets past the local optima where `KMeans` stops.
 
     A chromosome is a set of centres. Parents are picked by rank, a child pools their centres and
@@ -43,6 +43,7 @@ class GeneticKMeans(CentreSearch):
         max_iter: The most iterations of the last descent, on all rows.
         tol: That descent ends when the centres' squared shifts sum to no more than this share of
             the mean variance of the columns that vary.
+        metric: `"euclidean"`, `"cosine"` or `"manhattan"`, as in `KMeans`.
         sample_size: The search runs on a weighted summary of about this many rows, and finishes
             on all. `"auto"` draws one for large tables; `None` never does.
         random_state: The seed.
@@ -70,6 +71,7 @@ class GeneticKMeans(CentreSearch):
         time_limit: float | None = None,
         max_iter: int = 1000,
         tol: float = 1e-7,
+        metric: str = "euclidean",
         sample_size: int | str | None = "auto",
         random_state: Any = 0,
     ) -> None:
@@ -81,19 +83,23 @@ class GeneticKMeans(CentreSearch):
         self.time_limit = time_limit
         self.max_iter = max_iter
         self.tol = tol
+        self.metric = metric
         self.sample_size = sample_size
         self.random_state = random_state
 
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Search for the centres. `y` is ignored."""
         breeding = self._breeding()
-        table = Table(X)
+        table, metric = Table(X), self._checked_metric()
         weights = row_weights(sample_weight, len(table))
         with table.numbers() as x:
-            problem = self._problem(table, x)
-            partition, history = _core.fit_genetic(self._start_run(), x, weights, problem, breeding)
+            rows = measured(x, metric)
+            problem = self._problem(table, rows, metric)
+            partition, history = _core.fit_genetic(
+                self._start_run(), rows, weights, problem, breeding
+            )
         self._history = history
-        self._keep(table, partition)
+        self._conclude(table, partition, metric)
         if not partition["converged"]:
             self._warn_unconverged(self.max_iter)
         return self

@@ -3,11 +3,11 @@
 from typing import Any, Self
 
 from covey import _core, arguments
-from covey.partition.centres import CentreSearch
+from covey.partition.centres import MeansSearch, measured
 from covey.table import Table, TableLike, row_weights
 
 
-class KMeans(CentreSearch):
+class KMeans(MeansSearch):
     """Lloyd's k-means, which descends from a start to the nearest local optimum.
 
     `GeneticKMeans` searches on from there, and finds better clusters.
@@ -21,6 +21,8 @@ class KMeans(CentreSearch):
         max_iter: The most iterations from one start.
         tol: Iteration ends when the centres' squared shifts sum to no more than this share of
             the mean variance of the columns that vary.
+        metric: `"euclidean"`; `"cosine"`, whose centres have length 1 (spherical k-means); or
+            `"manhattan"`, whose centres are medians.
         sample_size: The starts run on a weighted summary of about this many rows, and the best
             goes on with all rows. `"auto"` draws one for large tables; `None` never does.
         random_state: The seed.
@@ -30,7 +32,8 @@ class KMeans(CentreSearch):
     Attributes:
         cluster_centers_: A row for each cluster, the largest first unless `init` gave centres.
         labels_: The cluster of each row.
-        inertia_: The weighted sum of squared distances from rows to their centres.
+        inertia_: The weighted sum of squared distances from rows to their centres; under
+            another metric, that of the plain distances.
         n_iter_: The number of iterations on all rows.
         sample_size_: The number of rows that the starts ran on.
 
@@ -47,6 +50,7 @@ class KMeans(CentreSearch):
         n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
+        metric: str = "euclidean",
         sample_size: int | str | None = "auto",
         random_state: Any = 0,
         algorithm: str = "lloyd",
@@ -58,6 +62,7 @@ class KMeans(CentreSearch):
         self.n_init = n_init
         self.max_iter = max_iter
         self.tol = tol
+        self.metric = metric
         self.sample_size = sample_size
         self.random_state = random_state
         self.algorithm = algorithm
@@ -68,12 +73,13 @@ class KMeans(CentreSearch):
         """Find the centres. `y` is ignored."""
         arguments.choice("algorithm", self.algorithm, ("lloyd", "elkan"))
         n_init = arguments.auto_count("n_init", self.n_init)
-        table = Table(X)
+        table, metric = Table(X), self._checked_metric()
         weights = row_weights(sample_weight, len(table))
         with table.numbers() as x:
-            problem = self._problem(table, x)
-            partition = _core.fit_kmeans(self._start_run(), x, weights, problem, n_init)
-        self._keep(table, partition)
+            rows = measured(x, metric)
+            problem = self._problem(table, rows, metric)
+            partition = _core.fit_kmeans(self._start_run(), rows, weights, problem, n_init)
+        self._conclude(table, partition, metric)
         if not partition["converged"]:
             self._warn_unconverged(self.max_iter)
         return self

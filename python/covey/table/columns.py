@@ -83,6 +83,15 @@ def chosen_rows(table: Table, rows: NDArray[np.intp], typed: bool) -> "NDArray[A
     return pl.DataFrame([plain(s) for s in cells if not (s.dtype.is_nested() or s.dtype in unread)])
 
 
+def refuse_cells(faulty: NDArray[np.bool_], column: Column, name: str, reason: str) -> None:
+    """Name the first of the `faulty` cells, if there is one."""
+    if faulty.any():
+        row = int(faulty.argmax())
+        value = column.values[row]
+        shown = f"{value:g}" if column.words is None else repr(column.words[int(value)][:40])
+        raise ValueError(f"{name}, row {row} (counting from 0) is {shown}, {reason}")
+
+
 def stray_word(table: Table, position: int) -> str | None:
     """A sentence that names a word in a frame's column of text that is otherwise numbers."""
     if isinstance(table.cells, np.ndarray):
@@ -96,6 +105,8 @@ def stray_word(table: Table, position: int) -> str | None:
 
 
 def _from_array(cells: NDArray[Any], name: str) -> Column:
+    if cells.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported; split {name} into real and imaginary parts")
     if cells.dtype.kind not in "biufOUT":
         raise TypeError(f"{name} holds {cells.dtype}, which is neither numbers nor text")
     present = np.ones(len(cells), bool)

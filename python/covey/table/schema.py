@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from covey import arguments
 from covey.storage import Storable
 
 
@@ -16,6 +17,17 @@ class Schema(Storable):
     def describe(self, column: int) -> str:
         """A column as an error message names it."""
         return f"column {self.names[column]!r}" if self.names else f"column {column}"
+
+    def position(self, key: str | int, argument: str) -> int:
+        """Where the column is that an `argument` gives by name or by position."""
+        if not isinstance(key, str):
+            return arguments.count(f"a position in {argument}", key, least=0, most=self.width - 1)
+        if self.names is None:
+            raise ValueError(
+                f"{argument} names {key!r}, but the columns have no names; give positions"
+            )
+        require_columns([key], self.names)
+        return self.names.index(key)
 
 
 def require_columns(needed: Iterable[str], present: Collection[str]) -> None:

@@ -5,7 +5,7 @@ use rand::RngExt;
 
 use crate::Result;
 use crate::fit::genetic::{Fitness, Species};
-use crate::fit::{Points, seeding};
+use crate::fit::{Metric, Points, seeding};
 use crate::numeric::moments::Moments;
 use crate::numeric::{Real, Rows};
 use crate::partition::kmeans::{Assignment, Pool, Problem};
@@ -54,6 +54,7 @@ impl<'a, T: Real> Centres<'a, T> {
     /// The individual that `centres` become after one k-means iteration.
     pub fn bear(&self, run: &Run, mut centres: Array2<f64>) -> Result<Individual<'a, T>> {
         let mut assignment = Assignment::new(self.points)?;
+        self.points.metric.normalise(&mut centres);
         assignment.update_leaving_none_empty(run, &mut centres)?;
         let (centres, cost) = self.means_and_cost(run, &assignment)?;
         Ok(Individual { centres, assignment, cost, gain: f64::INFINITY, corrections: 1 })
@@ -64,10 +65,11 @@ impl<'a, T: Real> Centres<'a, T> {
         run: &Run,
         assignment: &Assignment<'_, T>,
     ) -> Result<(Array2<f64>, f64)> {
-        let means = assignment.totals().means();
+        let means = assignment.middles(run)?;
         // The difference is free, but has too few digits left if the clusters are far apart.
         let cost = self.total - assignment.totals().explained();
-        let cost = if cost > 1e-4 * self.total { cost } else { assignment.cost(run, &means)? };
+        let is_exact = self.points.metric == Metric::Euclidean && cost > 1e-4 * self.total;
+        let cost = if is_exact { cost } else { assignment.cost(run, &means)? };
         Ok((means, cost))
     }
 

@@ -4,12 +4,12 @@ use fearless_simd::{dispatch, prelude::*};
 use ndarray::{Array2, Axis};
 
 use crate::Result;
-use crate::evaluate::dispersion;
-use crate::fit::{Points, numbering};
+use crate::fit::{Metric, Points, numbering};
+use crate::nearest::manhattan::{self, Manhattan, Room};
 use crate::nearest::{Found, Search, Targets};
 use crate::numeric::simd::{load, store};
 use crate::numeric::totals::{Move, Totals};
-use crate::numeric::{Real, Rows};
+use crate::numeric::{Real, Rows, medians};
 use crate::run::{Run, zeroed};
 
 /// Labels, with the bounds and sums that make the next labels cheap.
@@ -50,6 +50,11 @@ impl<'a, T: Real> Assignment<'a, T> {
         })
     }
 
+    /// The rows.
+    pub fn points(&self) -> &'a Points<'a, T> {
+        self.points
+    }
+
     /// The nearest centre of each row.
     pub fn labels(&self) -> &[u32] {
         &self.labels
@@ -60,29 +65,52 @@ impl<'a, T: Real> Assignment<'a, T> {
         &self.totals
     }
 
-    /// The weighted sum of squared distances from each row to its one of `centres`.
+    /// The centre at which each cluster's rows cost least.
+    pub fn middles(&self, run: &Run) -> Result<Array2<f64>> {
+        let Points { rows, weights, metric, .. } = *self.points;
+        let mut middles = self.totals.means();
+        if metric == Metric::Manhattan {
+            medians::write(run, (rows, weights), &self.labels, &mut middles)?;
+        }
+        metric.normalise(&mut middles);
+        Ok(middles)
+    }
+
+    /// The weighted sum of each row's cost at its one of `centres`.
     pub fn cost(&self, run: &Run, centres: &Array2<f64>) -> Result<f64> {
-        let Points { rows, weights, .. } = *self.points;
-        dispersion::about(run, (rows, weights), Rows::of(centres), &self.labels, true)
+        let Points { rows, weights, metric, .. } = *self.points;
+        metric.total(run, (rows, weights), Rows::of(centres), &self.labels)
     }
 
     /// Gives each row the nearest of `centres`. Returns how many rows changed their label.
     pub fn update(&mut self, run: &Run, centres: &Array2<f64>) -> Result<usize> {
-        let Points { rows, weights, sketch } = self.points;
+        let Points { rows, weights, sketch, metric } = self.points;
         let losses = (self.centres.dim() == centres.dim()).then(|| self.margin_losses(centres));
         let targets = Targets::new(run, sketch.encoding(), Rows::of(centres));
+        let cityblock = (*metric == Metric::Manhattan)
+            .then(|| Manhattan::new(Rows::of(centres), sketch.encoding().scale()));
         let len = Run::block_len(rows.len(), targets.cycles_per_row());
         // Past this many moves, counting from scratch is quicker than following them.
         let most_moves = if losses.is_some() { rows.len() / 4 } else { 0 };
         let (mut moves, mut moved) = (Vec::new(), 0);
         run.scan_with(
             self.labels.chunks_mut(len).zip(self.margins.chunks_mut(len)).enumerate(),
-            || (Search::new(&targets), vec![0; len.min(rows.len()) + 16], Vec::new()),
-            |(search, picks, changed), (index, (labels, margins))| {
+            || {
+                (
+                    Search::new(&targets),
+                    vec![0; len.min(rows.len()) + 16],
+                    Vec::new(),
+                    Room::default(),
+                )
+            },
+            |(search, picks, changed, room), (index, (labels, margins))| {
                 let block = index * len..index * len + labels.len();
                 let picks = pick_uncertain(run, labels, margins, losses.as_deref(), picks);
                 let words = sketch.words().slice(block.clone());
-                let found = search.find(run, rows.slice(block.clone()), words, picks);
+                let found = match &cityblock {
+                    Some(centres) => centres.find(run, rows.slice(block.clone()), picks, room),
+                    None => search.find(run, rows.slice(block.clone()), words, picks),
+                };
                 if losses.is_none() {
                     labels.copy_from_slice(found.labels);
                     margins.copy_from_slice(found.margins);
@@ -129,6 +157,12 @@ impl<'a, T: Real> Assignment<'a, T> {
         // A little over the true scale, to cover rounding.
         let scale = self.points.sketch.encoding().scale() * (1.0 + 1e-6);
         let drift = |(old, new): (&[f64], &[f64])| {
+            if self.points.metric == Metric::Manhattan {
+                // That search rounds the centres, and its sums.
+                let [old, new] = [old, new]
+                    .map(|cells| Vec::from_iter(cells.iter().map(|&cell| T::narrow(cell).wide())));
+                return (manhattan::distance(&old, &new) * scale * 1.01) as f32;
+            }
             let square: f64 = old.iter().zip(new).map(|(a, b)| (a - b) * (a - b)).sum();
             (square.sqrt() * scale) as f32
         };

@@ -5,7 +5,7 @@ use fearless_simd::{dispatch, prelude::*};
 
 use super::{Assignment, Pool};
 use crate::Result;
-use crate::fit::is_lower;
+use crate::fit::{Metric, is_lower};
 use crate::numeric::totals::Move;
 use crate::numeric::{Real, Rows};
 use crate::run::Run;
@@ -13,6 +13,9 @@ use crate::run::Run;
 impl<T: Real> Assignment<'_, T> {
     /// One pass over the rows. Returns how many moved; [`Self::totals`] has the new means.
     pub fn make_hartigan_moves(&mut self, run: &Run) -> Result<usize> {
+        if self.points.metric != Metric::Euclidean {
+            return Ok(0);
+        }
         let candidates = self.rows_near_a_border(run)?;
         let mut pool = Pool::new(&self.totals, || 1.0);
         let mut moved = 0;

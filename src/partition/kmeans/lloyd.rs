@@ -1,4 +1,4 @@
-//! Lloyd's iteration: each centre moves to the mean of its rows.
+//! Lloyd's iteration: each centre moves to the middle of its rows.
 
 use ndarray::{Array2, ArrayView1};
 
@@ -29,18 +29,23 @@ impl Step for Lloyd {
             means.row_mut(cluster).assign(&centres.row(cluster));
         }
         let refilled = refill(&mut means, &empty, &spares);
-        let cells = Rows::of(centres).values().iter().zip(Rows::of(&means).values());
-        let shift = cells.map(|(old, new)| (old - new) * (old - new)).sum();
+        let shift = squared_shift(centres, &means);
         *centres = means;
         Ok(if refilled { f64::INFINITY } else { shift })
     }
+}
+
+/// The sum of the squared distances that centres moved.
+pub fn squared_shift(before: &Array2<f64>, after: &Array2<f64>) -> f64 {
+    let cells = Rows::of(before).values().iter().zip(Rows::of(after).values());
+    cells.map(|(old, new)| (old - new) * (old - new)).sum()
 }
 
 impl<T: Real> Shards<Lloyd> for Assignment<'_, T> {
     fn measure(&mut self, run: &Run, _: &Lloyd, centres: &Array2<f64>) -> Result<Clusters> {
         self.update(run, centres)?;
         let (empty, spares) = self.vacancies(run)?;
-        Ok(Clusters { means: self.totals.means(), empty, spares })
+        Ok(Clusters { means: self.middles(run)?, empty, spares })
     }
 }
 

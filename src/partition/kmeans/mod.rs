@@ -3,16 +3,22 @@
 mod assignment;
 mod hartigan;
 mod lloyd;
+mod online;
+mod partition;
 mod ward;
 
 use ndarray::{Array2, Axis};
 
 pub use assignment::Assignment;
-pub use lloyd::Lloyd;
+pub use lloyd::{Lloyd, squared_shift};
+pub use online::Memory;
+pub use partition::Partition;
 pub use ward::Pool;
 
 use crate::fit::summary::{self, SampleSize};
-use crate::fit::{Outcome, Points, Stop, best_of, iterate, numbering, seeding};
+use crate::fit::{
+    Metric, Outcome, Points, Stop, best_of, iterate, numbering, require_distinct, seeding,
+};
 use crate::numeric::{Real, Rows, Weights};
 use crate::run::{Run, Stream};
 use crate::{Result, nearest, require};
@@ -35,6 +41,8 @@ pub struct Problem {
     pub clusters: usize,
     /// Where they start.
     pub start: Start,
+    /// What a row costs at a centre.
+    pub metric: Metric,
     /// The most passes in one descent.
     pub max_iter: usize,
     /// The sum of squared shifts that counts as none, as a share of a typical column's variance.
@@ -43,18 +51,15 @@ pub struct Problem {
     pub sample_size: SampleSize,
 }
 
-/// Centres, and the rows that are nearest to each.
-#[derive(Debug, Clone)]
-pub struct Partition<T> {
+/// Where a descent ended.
+pub struct Descent<'a, T> {
     /// The centres.
-    pub centres: Array2<T>,
-    /// Exactly what [`nearest::labels`] gives for those centres.
-    pub labels: Vec<u32>,
-    /// The weighted sum of squared distances.
-    pub inertia: f64,
-    /// How the last descent ended.
+    pub centres: Array2<f64>,
+    /// The rows as of the last pass, after which the centres moved once more.
+    pub assignment: Assignment<'a, T>,
+    /// How it ended.
     pub outcome: Outcome,
-    /// The number of rows that the search worked on.
+    /// The number of rows that the starts worked on.
     pub searched_rows: usize,
 }
 
@@ -66,38 +71,68 @@ pub fn fit<T: Real>(
     starts: Option<usize>,
 ) -> Result<Partition<T>> {
     let points = problem.prepare(run, table)?;
-    let stop = problem.stop(run, &points)?;
-    let sample_size =
-        problem.sample_size.for_table(points.len(), summary::enough_for(problem.clusters));
-    let starts = match (&problem.start, starts) {
-        (_, Some(starts)) => starts,
-        (Start::Random, None) => 10,
-        // Starts on a summary cost little beside the passes over the whole table.
-        (_, None) => sample_size.map_or(1, |size| (points.len() / (4 * size.rows())).clamp(2, 6)),
-    };
-
-    let (mut centres, searched_rows) = if let Some(centres) = problem.given() {
-        (centres.clone(), points.len())
-    } else if starts == 1 && sample_size.is_none() {
-        (problem.draw_centres(run, run.stream().branch(0), &points)?, points.len())
-    } else {
-        let search = |searched: &Points<'_, T>| {
-            let attempt = |stream| {
-                let mut centres = problem.draw_centres(run, stream, searched)?;
-                let mut assignment = Assignment::new(searched)?;
-                iterate(run, &Lloyd, &mut assignment, &mut centres, stop)?;
-                Ok((assignment.cost(run, &centres)?, centres))
-            };
-            Ok(best_of(run, run.stream(), starts, searched.len(), attempt)?.1)
-        };
-        summary::search_on(run, run.stream(), &points, problem.clusters, sample_size, search)?
-    };
-    let mut assignment = Assignment::new(&points)?;
-    let outcome = iterate(run, &Lloyd, &mut assignment, &mut centres, stop)?;
-    problem.conclude(run, assignment, centres, outcome, searched_rows)
+    let found = problem.descend(run, run.stream(), &points, starts)?;
+    problem.conclude(run, found.assignment, found.centres, found.outcome, found.searched_rows)
 }
 
 impl Problem {
+    /// A quick search, for centres that another method starts from.
+    pub fn rough(clusters: usize, start: Start) -> Self {
+        let (metric, sample_size) = (Metric::Euclidean, SampleSize::Auto);
+        Self { clusters, start, metric, max_iter: 100, tolerance: 1e-3, sample_size }
+    }
+
+    /// The centres at which [`Self::descend`] ends.
+    pub fn centres<T: Real>(
+        &self,
+        run: &Run,
+        stream: Stream,
+        points: &Points<'_, T>,
+    ) -> Result<Array2<f64>> {
+        Ok(self.descend(run, stream, points, None)?.centres)
+    }
+
+    /// Lloyd's iterations on all the points, from the best of `starts` starts.
+    pub fn descend<'a, T: Real>(
+        &self,
+        run: &Run,
+        stream: Stream,
+        points: &'a Points<'a, T>,
+        starts: Option<usize>,
+    ) -> Result<Descent<'a, T>> {
+        let stop = self.stop(run, points)?;
+        let sample_size =
+            self.sample_size.for_table(points.len(), summary::enough_for(self.clusters));
+        let starts = match (&self.start, starts) {
+            (_, Some(starts)) => starts,
+            (Start::Random, None) => 10,
+            // Starts on a summary cost little beside the passes over the whole table.
+            (_, None) => {
+                sample_size.map_or(1, |size| (points.len() / (4 * size.rows())).clamp(2, 6))
+            }
+        };
+
+        let (mut centres, searched_rows) = if let Some(centres) = self.given() {
+            (centres.clone(), points.len())
+        } else if starts == 1 && sample_size.is_none() {
+            (self.draw_centres(run, stream.branch(0), points)?, points.len())
+        } else {
+            let search = |searched: &Points<'_, T>| {
+                let attempt = |stream| {
+                    let mut centres = self.draw_centres(run, stream, searched)?;
+                    let mut assignment = Assignment::new(searched)?;
+                    iterate(run, &Lloyd, &mut assignment, &mut centres, stop)?;
+                    Ok((assignment.cost(run, &centres)?, centres))
+                };
+                Ok(best_of(run, stream, starts, searched.len(), attempt)?.1)
+            };
+            summary::search_on(run, stream, points, self.clusters, sample_size, search)?
+        };
+        let mut assignment = Assignment::new(points)?;
+        let outcome = iterate(run, &Lloyd, &mut assignment, &mut centres, stop)?;
+        Ok(Descent { centres, assignment, outcome, searched_rows })
+    }
+
     /// Checks the table against the problem, and that the work fits in memory.
     pub(super) fn prepare<'a, T: Real>(
         &self,
@@ -117,8 +152,8 @@ impl Problem {
             &format!("k-means on {} rows of {} columns", rows.len(), rows.width()),
             "fit on a sample of the rows and predict the rest",
         )?;
-        let points = Points::new(run, rows, weights)?;
-        points.require_distinct(run, self.clusters)?;
+        let points = Points::new(run, rows, weights)?.under(self.metric);
+        require_distinct(run, (rows, weights), "n_clusters", self.clusters)?;
         Ok(points)
     }
 
@@ -181,6 +216,7 @@ impl Problem {
         Ok(Partition {
             inertia: assignment.cost(run, &centres)?,
             centres: centres.mapv(T::narrow),
+            sizes: assignment.totals.weights(),
             labels: assignment.labels,
             outcome,
             searched_rows,

@@ -1,0 +1,233 @@
+//! k-modes and k-prototypes (Huang, 1998): a row's cost is its squared distance from its centre's
+//! means, plus `gamma` for each category that is not the centre's mode.
+
+mod step;
+mod table;
+
+use ndarray::Array2;
+use rand::RngExt;
+
+pub use step::{Huang, Members, Tally};
+pub use table::{Mixed, Prototypes};
+
+use crate::fit::summary::SampleSize;
+use crate::fit::{Outcome, Stop, best_of, iterate, numbering, seeding, too_few_rows};
+use crate::numeric::Weights;
+use crate::run::{Random, Run};
+use crate::{Result, require};
+
+/// What a fit is told.
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// The number of clusters.
+    pub clusters: usize,
+    /// Starting centres, which also keep their numbers.
+    pub start: Option<Prototypes>,
+    /// How many starts to try, if none is given.
+    pub starts: usize,
+    /// The most passes from one start.
+    pub max_iter: usize,
+    /// The rows that the starts work on, before the best goes on with all.
+    pub sample_size: SampleSize,
+}
+
+/// Centres, and the rows that are nearest to each.
+#[derive(Debug, Clone)]
+pub struct Fit {
+    /// The centres.
+    pub centres: Prototypes,
+    /// Exactly what [`Mixed::nearest`] gives for them.
+    pub labels: Vec<u32>,
+    /// The weighted sum of the rows' costs.
+    pub inertia: f64,
+    /// How the last descent ended.
+    pub outcome: Outcome,
+    /// The number of rows that the starts worked on.
+    pub searched_rows: usize,
+}
+
+/// Fits the centres of `table`.
+pub fn fit(run: &Run, table: &Mixed<'_>, options: &Options) -> Result<Fit> {
+    let clusters = options.clusters;
+    require!(clusters > 0, "n_clusters must be at least 1");
+    let levels = table.codes.iter().map(|codes| *codes.iter().max().unwrap_or(&0) as usize + 1);
+    let (origin, variances): (_, Vec<f64>) = table.moments().into_iter().unzip();
+    let step = Huang { levels: levels.collect(), origin };
+    run.reserve(
+        16.0 * run.threads() as f64
+            * clusters.min(table.len) as f64
+            * step.levels.iter().sum::<usize>() as f64,
+        &format!("counting every category in {clusters} clusters"),
+        "leave out the columns that have a value for each row, such as ids",
+    )?;
+    let stop = Stop { max_iter: options.max_iter, tolerance: 1e-7 * mean_of_positive(&variances) };
+    let (mut centres, searched_rows) = match &options.start {
+        Some(centres) => (centres.clone(), table.len),
+        None => options.search_on_sample(run, table, &step, stop)?,
+    };
+
+    let mut members = Members::new(table);
+    let mut outcome = Outcome { iterations: 0, converged: false };
+    // Ties go to the lower number, so numbering moves rows, and the centres must follow them.
+    for _ in 0..clusters + 8 {
+        let stop = Stop { max_iter: stop.max_iter - outcome.iterations, ..stop };
+        let more = iterate(run, &step, &mut members, &mut centres, stop)?;
+        outcome = Outcome { iterations: outcome.iterations + more.iterations, ..more };
+        members.leave_none_empty(run, &step, &mut centres)?;
+        let sizes = numbering::sizes(&members.labels, table.weights, clusters);
+        let order = numbering::largest_first(&sizes, &members.labels);
+        if options.start.is_some() || order.is_sorted() || outcome.iterations == options.max_iter {
+            break;
+        }
+        centres = centres.select(&order);
+    }
+    members.leave_none_empty(run, &step, &mut centres)?;
+    let (inertia, mut labels) =
+        (table.total_of_least(&members.costs, &members.costs), members.labels);
+    if options.start.is_none() {
+        numbering::settle(&mut labels, table.weights, clusters, |order| {
+            centres = centres.select(order);
+            Ok(table.nearest(run, &centres)?.0)
+        })?;
+    }
+    Ok(Fit { centres, labels, inertia, outcome, searched_rows })
+}
+
+impl Options {
+    fn search_on_sample(
+        &self,
+        run: &Run,
+        table: &Mixed<'_>,
+        step: &Huang,
+        stop: Stop,
+    ) -> Result<(Prototypes, usize)> {
+        if let Some(size) = self.sample_size.for_table(table.len, (200 * self.clusters).max(10_000))
+        {
+            let size = size.rows();
+            let rows =
+                rand::seq::index::sample(&mut run.stream().random(), table.len, size).into_vec();
+            let codes =
+                Array2::from_shape_fn((table.codes.len(), size), |(j, i)| table.codes[j][rows[i]]);
+            let numbers = Array2::from_shape_fn((table.numbers.len(), size), |(j, i)| {
+                table.numbers[j][rows[i]]
+            });
+            let weights =
+                table.weights.given().map(|all| Vec::from_iter(rows.iter().map(|&row| all[row])));
+            let weights = Weights::new(weights.as_deref(), size)?;
+            let sample = Mixed::new((codes.view(), numbers.view()), weights, table.gamma)?;
+            match self.search(run, &sample, step, stop) {
+                // The sample has too few distinct rows, which the table may not.
+                Err(crate::Error::Invalid(_)) => {}
+                found => return Ok((found?, size)),
+            }
+        }
+        Ok((self.search(run, table, step, stop)?, table.len))
+    }
+
+    fn search(&self, run: &Run, table: &Mixed<'_>, step: &Huang, stop: Stop) -> Result<Prototypes> {
+        let attempt = |stream: crate::run::Stream| {
+            let mut centres = seed(run, &mut stream.random(), table, step, self.clusters)?;
+            let mut members = Members::new(table);
+            iterate(run, step, &mut members, &mut centres, stop)?;
+            Ok((table.total_of_least(&members.costs, &members.costs), centres))
+        };
+        Ok(best_of(run, run.stream(), self.starts, table.len, attempt)?.1)
+    }
+}
+
+/// Greedy k-means++ under the table's own cost: each centre is the best of a few rows.
+fn seed(
+    run: &Run,
+    random: &mut Random,
+    table: &Mixed<'_>,
+    step: &Huang,
+    clusters: usize,
+) -> Result<Prototypes> {
+    let (mut costs, mut chosen) = (vec![f64::MAX; table.len], Vec::new());
+    let (mut total, mut shares) = (table.weights.total(table.len), vec![1.0; table.len]);
+    while chosen.len() < clusters {
+        if total == 0.0 {
+            return Err(too_few_rows(
+                "n_clusters",
+                clusters,
+                chosen.len(),
+                table.len,
+                table.weights,
+            ));
+        }
+        let mut best: Option<(f64, usize, Vec<f64>)> = None;
+        for _ in 0..2 + (clusters as f64).ln() as usize {
+            let row = draw(random.random::<f64>() * total, &shares, table.weights);
+            let there = table.nearest(run, &table.prototypes(&[row], &step.origin))?.1;
+            let left = table.total_of_least(&costs, &there);
+            if best.as_ref().is_none_or(|best| crate::fit::is_lower(left, best.0)) {
+                best = Some((left, row, there));
+            }
+        }
+        let (left, row, there) = best.expect("there are at least two trials");
+        costs.iter_mut().zip(there).for_each(|(cost, there)| *cost = cost.min(there));
+        shares.copy_from_slice(&costs);
+        total = left;
+        chosen.push(row);
+    }
+    Ok(table.prototypes(&chosen, &step.origin))
+}
+
+/// The row at which the running sum of weighted `shares` passes `target`.
+fn draw(target: f64, shares: &[f64], weights: Weights<'_>) -> usize {
+    const GROUP: usize = 16;
+    let group = |first: usize| {
+        shares[first..]
+            .iter()
+            .take(GROUP)
+            .zip(first..)
+            .map(move |(share, row)| share * weights.of(row))
+    };
+    let sums = (0..shares.len()).step_by(GROUP).map(|first| group(first).sum());
+    let (index, target) = seeding::locate(sums, target);
+    index * GROUP + seeding::locate(group(index * GROUP), target).0
+}
+
+impl Mixed<'_> {
+    /// The `gamma` at which a typical column of categories costs as much as one of numbers: their
+    /// mean variance over the mean chance that two rows differ in a category.
+    pub fn balanced_gamma(&self) -> f64 {
+        let total = self.weights.total(self.len);
+        let impurity = |codes: &&[u32]| {
+            let mut counts = vec![0.0; *codes.iter().max().unwrap_or(&0) as usize + 1];
+            (0..self.len).for_each(|row| counts[codes[row] as usize] += self.weights.of(row));
+            counts.iter().map(|count| count / total * (1.0 - count / total)).sum::<f64>()
+        };
+        let impurities: Vec<f64> =
+            self.codes.iter().map(impurity).filter(|&it| it > 1e-12).collect();
+        let variances: Vec<f64> =
+            self.moments().into_iter().map(|(_, variance)| variance).collect();
+        mean_of_positive(&variances) / mean_of_positive(&impurities)
+    }
+
+    /// The weighted mean and variance of each column of numbers, nulls aside.
+    fn moments(&self) -> Vec<(f64, f64)> {
+        let moments = |numbers: &&[f64]| {
+            let cells = numbers.iter().enumerate().map(|(row, &cell)| (self.weights.of(row), cell));
+            let mut present =
+                cells.filter(|(weight, cell)| *weight > 0.0 && !cell.is_nan()).peekable();
+            let pivot = present.peek().map_or(0.0, |first| first.1);
+            let [total, sum, square] =
+                present.fold([0.0; 3], |[total, sum, square], (weight, cell)| {
+                    let gap = cell - pivot;
+                    [total + weight, sum + weight * gap, square + weight * gap * gap]
+                });
+            let shift = if total > 0.0 { sum / total } else { 0.0 };
+            (pivot + shift, (square / total - shift * shift).max(0.0))
+        };
+        self.numbers.iter().map(moments).collect()
+    }
+}
+
+/// 1 if there is none.
+fn mean_of_positive(values: &[f64]) -> f64 {
+    match values.iter().filter(|&&value| value > 0.0).count() {
+        0 => 1.0,
+        count => values.iter().sum::<f64>() / count as f64,
+    }
+}
