@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from covey.plot.tables import correlation as correlation
     from covey.plot.tables import outliers as outliers
     from covey.plot.trees import dendrogram as dendrogram
+    from covey.plot.units import som as som
 
 # Each function and its module, which loads on first use. A module must not share a function's
 # name, because importing it would put the module in the function's place.
@@ -42,6 +43,7 @@ _HOMES: dict[str, str] = {
     "sensitivity": "predictions",
     "shepard": "maps",
     "silhouette": "pairs",
+    "som": "units",
 }
 
 if not TYPE_CHECKING:

@@ -1,0 +1,69 @@
+"""Pictures of a self-organizing map."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from covey import arguments
+from covey.plot.canvas import axes, plain
+
+if TYPE_CHECKING:
+    from covey.partition.som import SelfOrganizingMap
+
+_SQUARE = 0.5 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+_HEXAGON = np.array([(0, -4), (3, -2), (3, 2), (0, 4), (-3, 2), (-3, -2)]) / 6
+
+
+def som(
+    model: "SelfOrganizingMap",
+    kind: str = "u_matrix",
+    *,
+    column: str | int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Colour each unit of a fitted map.
+
+    Args:
+        model: A `SelfOrganizingMap`.
+        kind: `"u_matrix"`, in which dark ridges part the clusters; `"hits"`, the rows of each
+            unit; or `"component"`, one column of the centres.
+        column: The name or position of that column. Giving it is enough to ask for a component.
+        ax: Where to draw.
+    """
+    from covey.partition.som import SelfOrganizingMap
+
+    if not isinstance(model, SelfOrganizingMap):
+        raise TypeError(f"plot.som draws a SelfOrganizingMap, not {type(model).__name__}")
+    model._require_fitted()
+    arguments.choice("kind", kind, ("u_matrix", "hits", "component"))
+    values: NDArray[Any]
+    if column is not None:
+        position, names = model._schema.position(column, "column"), model._schema.names
+        title = plain(names[position]) if names else f"column {position}"
+        values, palette = model.cluster_centers_[:, position], "viridis"
+    elif kind == "component":
+        raise ValueError("a component plane needs column=, the name or position of a column")
+    elif kind == "hits":
+        values, palette, title = model.hits_, "Blues", "rows"
+    else:
+        values, palette, title = model.u_matrix_, "bone_r", "distance to neighbouring units"
+
+    rows, columns = np.indices(model.u_matrix_.shape).reshape(2, -1)
+    places = np.column_stack([columns + 0.5 * (rows % 2) * model._hexagonal, rows])
+    outline = _HEXAGON if model._hexagonal else _SQUARE
+    cells = PolyCollection(
+        list(places[:, None] + outline), array=np.ravel(values), cmap=palette, edgecolors="face"
+    )
+    ax = axes(ax, (6, 5))
+    ax.add_collection(cells)
+    (left, top), (right, bottom) = (end(places, 0) + end(outline, 0) for end in (np.min, np.max))
+    ax.set(xlim=(left, right), ylim=(bottom, top), aspect=0.75**0.5 if model._hexagonal else 1)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.spines[:].set_visible(False)
+    ax.figure.colorbar(cells, ax=ax, label=title, shrink=0.8)
+    return ax
