@@ -6,7 +6,7 @@ use rand::seq::index;
 
 use super::regions::{Genome, Regions, local_model, overall_model};
 use crate::fit::genetic::{Plan, Species, evolve};
-use crate::fit::{Points, numbering};
+use crate::fit::{Points, numbering, require_distinct};
 use crate::numeric::moments::{Moments, median_row};
 use crate::numeric::products::{Picked, crossed};
 use crate::numeric::{Real, Rows, Weights};
@@ -49,7 +49,7 @@ pub fn fit<T: Real>(
         "the table has {width} columns, and the limit is {MOST_COLUMNS}; select some, or use PCA"
     );
     let points = Points::new(run, rows, Weights::default())?;
-    points.require_distinct(run, clusters)?;
+    require_distinct(run, (points.rows, points.weights), "n_clusters", clusters)?;
     let x = points.moments(run)?;
     let response_rows = Rows::new(response, 1);
     let y = Moments::about(run, response_rows, Weights::default(), &median_row(response_rows))?;
