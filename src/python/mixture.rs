@@ -14,7 +14,7 @@ use crate::partition::mixture::{self, Density, Fit, Options, Shape, Split};
 struct PyOptions<'py> {
     n_components: usize,
     covariance_type: String,
-    reg_covar: Option<f64>,
+    reg_covar: Option<Vec<f64>>,
     max_iter: usize,
     tol: Option<f64>,
     n_init: usize,

@@ -24,7 +24,7 @@ class MixtureOptions:
 
     n_components: int
     covariance_type: str
-    reg_covar: float | None
+    reg_covar: list[float] | None
     max_iter: int
     tol: float | None
     n_init: int
@@ -42,8 +42,8 @@ class GaussianMixture(Clusterer):
         covariance_type: `"full"`, `"tied"` (one matrix for all), `"diag"` or `"spherical"`.
         tol: A number stops plain EM once a step changes the mean log-likelihood by less.
             `"auto"` extrapolates along EM's path, and goes on until next to nothing is gained.
-        reg_covar: What is added to every variance. `"auto"` is a millionth of the variance of
-            each column, or of the mean variance for a constant column.
+        reg_covar: What is added to every variance, or a number for each column. `"auto"` is a
+            millionth of each column's variance, or of the mean variance for a constant column.
         max_iter: The most passes over the rows from one start.
         n_init: How many starts to try.
         init_params: How the rows are first split: by `"kmeans"`, by the nearest of rows drawn by
@@ -72,7 +72,7 @@ class GaussianMixture(Clusterer):
         *,
         covariance_type: str = "full",
         tol: float | str = "auto",
-        reg_covar: float | str = "auto",
+        reg_covar: Any = "auto",
         max_iter: int = 3000,
         n_init: int = 1,
         init_params: str = "kmeans",
@@ -197,7 +197,7 @@ class GaussianMixture(Clusterer):
         options = MixtureOptions(
             n_components=count,
             covariance_type=kind,
-            reg_covar=arguments.auto_number("reg_covar", self.reg_covar, least=0),
+            reg_covar=_floors(self.reg_covar, width),
             max_iter=arguments.count("max_iter", self.max_iter),
             tol=arguments.auto_number("tol", self.tol, least=0),
             n_init=arguments.count("n_init", self.n_init),
@@ -219,6 +219,14 @@ class GaussianMixture(Clusterer):
             precisions = _given("precisions_init", self.precisions_init, _shape(kind, count, width))
             options.covariances = _in_rows(_inverted(precisions, kind), kind, count, width)
         return options
+
+
+def _floors(reg_covar: Any, width: int) -> list[float] | None:
+    if isinstance(reg_covar, list | tuple | np.ndarray):
+        floors = _given("reg_covar", reg_covar, (width,))
+        return [arguments.number("reg_covar", floor, least=0) for floor in floors]
+    floor = arguments.auto_number("reg_covar", reg_covar, least=0)
+    return None if floor is None else [floor] * width
 
 
 def _is_matrix(kind: str) -> bool:

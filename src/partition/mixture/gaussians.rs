@@ -107,13 +107,13 @@ pub struct Family {
     shape: Shape,
     /// Each column's variance; for a constant column, the mean variance.
     pub variances: Vec<f64>,
-    /// What is added to every variance, if not a share of its column's.
-    floor: Option<f64>,
+    /// What is added to the variances of each column, if not a share of its own.
+    floor: Option<Vec<f64>>,
 }
 
 impl Family {
     /// The family for a table with these moments.
-    pub fn new(shape: Shape, moments: &Moments, floor: Option<f64>) -> Self {
+    pub fn new(shape: Shape, moments: &Moments, floor: Option<Vec<f64>>) -> Self {
         let typical = Some(moments.typical_variance()).filter(|&mean| mean > 0.0).unwrap_or(1.0);
         let or_typical = |&variance: &f64| if variance > 0.0 { variance } else { typical };
         Self { shape, variances: moments.variances.iter().map(or_typical).collect(), floor }
@@ -175,7 +175,9 @@ impl Family {
         let attempts = if self.floor.is_some() { 1 } else { 8 };
         for attempt in 0..attempts {
             let share = RELATIVE_FLOOR * 100f64.powi(attempt);
-            let floor = |column: usize| self.floor.unwrap_or(share * self.variances[column]);
+            let floor = |column: usize| {
+                self.floor.as_ref().map_or(share * self.variances[column], |given| given[column])
+            };
             self.add_to_diagonals(&mut covariances, floor);
             let found = Gaussians::new(run, weights.clone(), means.clone(), covariances.clone())?;
             if let Some(gaussians) = found {
@@ -183,10 +185,11 @@ impl Family {
             }
         }
         Err(Error::Invalid(match self.floor {
-            Some(floor) => format!(
-                "a component collapsed onto too few distinct rows for reg_covar={floor:e}; raise \
-                 reg_covar, or leave it out for a floor that suits the table"
-            ),
+            Some(_) => {
+                "a component collapsed onto too few distinct rows; raise reg_covar, or leave \
+                        it out for a floor that suits the table"
+                    .into()
+            }
             None => "a covariance is beyond the range of floating point; rescale the table".into(),
         }))
     }

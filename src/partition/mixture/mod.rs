@@ -37,8 +37,8 @@ pub struct Options {
     pub components: usize,
     /// Their covariances.
     pub shape: Shape,
-    /// What is added to every variance; by default, a share of its column's.
-    pub floor: Option<f64>,
+    /// What is added to the variances of each column; by default, a share of the column's own.
+    pub floor: Option<Vec<f64>>,
     /// The most passes from one start.
     pub max_iter: usize,
     /// The gain in mean log-likelihood at which plain EM stops. Without one, EM leaps, and goes on
@@ -76,7 +76,7 @@ pub fn fit<T: Real>(
     let (rows, weights) = table;
     options.check(run, table)?;
     let moments = Moments::about(run, rows, weights, &median_row(rows))?;
-    let family = Family::new(options.shape, &moments, options.floor);
+    let family = Family::new(options.shape, &moments, options.floor.clone());
     let em = Em { run, family: &family, leaps: options.tolerance.is_none() };
     let tolerance = options.tolerance.unwrap_or(by_precision::<T, _>(1e-6, 1e-7));
     // As in scikit-learn, a tolerance of 0 is never met.
@@ -115,6 +115,7 @@ impl Options {
         let cells = self.shape.cells(width);
         require!(
             self.max_iter > 0
+                && self.floor.as_ref().is_none_or(|floor| floor.len() == width)
                 && self.means().is_none_or(|means| means.dim() == (count, width))
                 && self.weights.as_ref().is_none_or(|weights| weights.len() == count)
                 && self.covariances.as_ref().is_none_or(|given| given.dim() == (count, cells)),
