@@ -34,6 +34,17 @@ def python(*arguments, **options):
     return subprocess.run([sys.executable, *arguments], capture_output=True, check=True, **options)
 
 
+def test_a_method_takes_settings(run):
+    line = "cluster t.csv --response segment --json --method"
+    assert json.loads(run(f"{line} som --settings shape=2,3")[1])["n_clusters"] == 6
+    assert json.loads(run(f"{line} threshold --settings threshold=99")[1])["n_clusters"] == 1
+    assert run(f"{line} mixture --settings covariance_type=diag -o o.csv --model m")[0] == 0
+    assert covey.load("m").estimator.covariance_type == "diag"
+    assert pl.read_csv("o.csv").columns[-1] == "confidence"
+    assert "no parameter 'colour'" in run(f"{line} fuzzy --settings colour=red")[2]
+    assert "NAME=VALUE" in run(f"{line} fuzzy --settings 2")[2]
+
+
 def test_cluster_label_and_refit(run):
     status, out, err = run("cluster t.csv --response segment -o o.parquet --model m --json")
     facts, written = json.loads(out), pl.read_parquet("o.parquet")

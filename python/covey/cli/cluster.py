@@ -1,7 +1,8 @@
 """Prepare a table's columns, choose the number of clusters, and find them."""
 
 import argparse
-from typing import TYPE_CHECKING
+import ast
+from typing import TYPE_CHECKING, Any
 
 from covey.cli import options, output
 
@@ -19,7 +20,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="default: auto",
     )
-    parser.add_argument("--method", default="auto", help="genetic (the default), kmeans, ward, …")
+    parser.add_argument(
+        "--method",
+        default="auto",
+        help="genetic (the default), kmeans, cosine, manhattan, medoids, modes, prototypes, "
+        "mixture, fuzzy, bisecting, threshold, competitive, som, diana, or a linkage such as ward",
+    )
+    parser.add_argument(
+        "--settings",
+        action="append",
+        type=_setting,
+        default=[],
+        metavar="NAME=VALUE",
+        help="an argument of the method's estimator, such as threshold=2 or shape=4,6; repeatable",
+    )
     add_results(parser)
     options.add_columns(parser)
     options.add_preparation(parser)
@@ -32,9 +46,20 @@ def run(args: argparse.Namespace) -> None:
 
     output.check_targets(args, args.model, args.report)
     wishes = options.columns(args) | options.preparation(args)
+    wishes["settings"] = dict(args.settings)
     source = open_table(args.file, args.id, args.categorical, **options.reading(args))
     result = cluster(source, args.n_clusters, method=args.method, random_state=args.seed, **wishes)
     deliver(args, result, source)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, value
 
 
 def add_results(parser: argparse.ArgumentParser, *, needs_model: bool = False) -> None:

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from covey.job import structure
-from covey.job.ladder import ladder
+from covey.job.ladder import distinct_rows, ladder
 from covey.job.profiles import cluster_means
 from covey.job.structure import CANDIDATES, TOUCHING, Evidence, spaced
 from covey.partition.kmeans import KMeans
-from covey.table import Matrix
+from covey.table import Labels, Matrix
 from covey.table.features import Floats
 from covey.table.preparation import Preparation
 
@@ -51,14 +51,8 @@ def choose(matrix: Matrix, preparation: Preparation, seed: int) -> Choice:
 
     Silhouettes alone prefer a few groups of groups, and merge any two clusters that touch.
     """
-    x = spaced(matrix, int(np.clip(_SAMPLE_CELLS // matrix.shape[1], _FEWEST_ROWS, _MOST_ROWS)))
-    highest = int(np.clip(len(x) // 3, 2, MOST_CLUSTERS))
-    fits = ladder(x, highest + _LOOK_AHEAD, 1, seed)
-    if len(x) < 3 or 2 not in fits:
-        raise ValueError(
-            f"{len(matrix):,} rows, of which {len(fits)} differ, are too few to choose the number "
-            "of clusters from; pass it"
-        )
+    x = sample_for(matrix, 1)
+    highest, fits = _highest(x), rungs(x, len(matrix), _LOOK_AHEAD, seed)
     tried = {k: fit for k, fit in fits.items() if 2 <= k <= highest}
     discrete = structure.discrete_spans(spaced(matrix), preparation)
     bend = _finest_elbow(x, fits, highest, discrete, seed)
@@ -74,6 +68,28 @@ def choose(matrix: Matrix, preparation: Preparation, seed: int) -> Choice:
         k = candidates.sort(MERIT, descending=True, maintain_order=True)["k"][0]
         reason = f"None stands out; {k} best combines silhouette, stability and few clusters."
     return Choice(k, fits[k].cluster_centers_, candidates, reason)
+
+
+def sample_for(matrix: Matrix, k: int) -> Matrix:
+    """Enough evenly spaced rows to compare fits on, of which `k` or more differ if so many do."""
+    size = int(np.clip(_SAMPLE_CELLS // matrix.shape[1], _FEWEST_ROWS, _MOST_ROWS))
+    x = spaced(matrix, max(size, 20 * k))
+    return x if k == 1 or distinct_rows(x) >= k else matrix
+
+
+def rungs(x: Matrix, rows: int, beyond: int, seed: int) -> dict[int, KMeans]:
+    """k-means on a sample of so many `rows`, from k = 1 to `beyond` the last candidate."""
+    fits = ladder(x, _highest(x) + beyond, 1, seed)
+    if len(x) < 3 or 2 not in fits:
+        raise ValueError(
+            f"{rows:,} rows, of which {len(fits)} differ, are too few to choose the number "
+            "of clusters from; pass it"
+        )
+    return fits
+
+
+def _highest(x: Matrix) -> int:
+    return int(np.clip(len(x) // 3, 2, MOST_CLUSTERS))
 
 
 def _elbows(dispersions: list[float], highest: int) -> dict[int, float]:
@@ -167,17 +183,25 @@ def _explained(x: Matrix, fit: KMeans) -> Floats:
 def _score(view: Matrix, fits: dict[int, KMeans], discrete: list[slice], seed: int) -> pl.DataFrame:
     labels = {k: fit.predict(view) for k, fit in fits.items()}
     stability = structure.stabilities(view, labels, seed)
+    return silhouettes(view, labels, discrete, seed).with_columns(
+        stability=pl.Series([stability.get(k) for k in fits], dtype=pl.Float64)
+    )
+
+
+def silhouettes(
+    view: Matrix, labels: dict[int, Labels], discrete: list[slice], seed: int
+) -> pl.DataFrame:
+    """A row of candidates for each k, with the silhouette of its `labels` and the reference."""
     noise = structure.structureless(view, discrete, seed)
-    by_chance = ladder(noise, max(fits), 2, seed)
+    by_chance = ladder(noise, max(labels), 2, seed)
     rows = [
         {
             "k": k,
             "silhouette": structure.mean_silhouette(view, labels[k]),
-            "stability": stability.get(k),
             "reference": structure.mean_silhouette(noise, by_chance[k].labels_)
             if k in by_chance
             else None,
         }
-        for k in fits
+        for k in labels
     ]
     return pl.DataFrame(rows, schema=CANDIDATES)

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from covey import arguments, metrics
 from covey.job import drift, methods, structure
-from covey.job.choosing import Choice, choose
+from covey.job.choosing import Choice
 from covey.job.clustering import Clustering
 from covey.job.methods import Rule
 from covey.job.profiles import Profile, Response, cluster_means
+from covey.job.tuning import Tuner
 from covey.partition.kmeans import KMeans
 from covey.table import Labels, Matrix, TableLike
 from covey.table.features import Floats
@@ -33,6 +34,7 @@ def cluster(
     columns: Names = None,
     exclude: Names = None,
     method: Any = "auto",
+    settings: Mapping[str, Any] | None = None,
     scale: str | None = "standard",
     categorical: Names = None,
     ordinal: Ordinal = None,
@@ -52,6 +54,7 @@ def cluster(
         columns: The only columns to use. Dates, and numbers that look like keys, then count too.
         exclude: Columns to leave out.
         method: A name, such as `"genetic"` (which `"auto"` is) or `"kmeans"`, or any estimator.
+        settings: Arguments for the method's estimator, such as `{"threshold": 2}`.
         scale: A method of `Scaler`, or `None` to keep the numbers' own units.
         categorical: Columns to treat as categories, whatever they hold.
         ordinal: For each column of grades, a list of them from lowest to highest; or only the
@@ -67,7 +70,9 @@ def cluster(
     """
     k = None if arguments.is_auto(n_clusters) else arguments.count("n_clusters", n_clusters)
     seed = arguments.seed(random_state)
-    model = methods.build(method, seed)
+    if not isinstance(settings := settings or {}, Mapping):
+        raise TypeError(f"settings must map the names of parameters to values, not be {settings!r}")
+    model = methods.build(method, seed, settings)
     source, preparation = prepare(
         table,
         id=id,
@@ -83,18 +88,14 @@ def cluster(
     )
     rows = SortedRows.of(preparation, source)
     choice = None
-    if k is None and isinstance(method, str) and methods.size_parameter(model):
-        choice = choose(rows.matrix, preparation, seed)
-        k = choice.k
-        if methods.is_k_means(model):
-            model.set_params(init=choice.centres)
-    if k is not None:
+    if isinstance(method, str):
+        gap_shares = [len(gaps) / source.height for gaps in rows.gaps]
+        model, choice = Tuner(rows.matrix, preparation, gap_shares, settings, seed).tune(model, k)
+    elif k is not None:
         methods.resize(model, k)
     given = rows.given_to(model)
     found = _fit(model, given)
-    counts = np.bincount(found[found >= 0], minlength=methods.label_count(model, found))
-    numbers = np.argsort(np.argsort(-counts, kind="stable")).astype(np.int32)
-    return _conclude(rows, given, model, found, numbers, seed, choice)
+    return _conclude(rows, given, model, found, methods.numbering(model, found), seed, choice)
 
 
 def refit(old: Clustering, source: Source, memory: float) -> Clustering:
@@ -141,7 +142,7 @@ class SortedRows:
     def given_to(self, model: Any) -> Matrix | pl.DataFrame:
         if methods.takes_mixed(model):
             return self.preparation.mixed(self.source)[self.order]
-        return self.matrix
+        return methods.directed(self.matrix) if methods.takes_directions(model) else self.matrix
 
 
 def sort_key(encoded: Encoded, names: list[str]) -> Floats:
@@ -204,7 +205,7 @@ def _conclude(
     for name in filter(None, map(source.match, preparation.named("response"))):
         profile.response = Response.of(source.column(name), in_input_order, k)
 
-    own = getattr(model, "cluster_centers_", None)
+    own = None if methods.takes_directions(model) else getattr(model, "cluster_centers_", None)
     if isinstance(own, np.ndarray) and own.shape == (len(numbers), preparation.width):
         centres[numbers] = own
     rule = Rule(model, numbers, centres)

@@ -1,6 +1,7 @@
 """The clusterers that `method=` names, and how any of them labels new rows."""
 
 import copy
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,24 +29,38 @@ class Method:
 METHODS = {
     "genetic": Method("GeneticKMeans"),
     "kmeans": Method("KMeans"),
+    **{name: Method("GeneticKMeans", {"metric": name}) for name in ("cosine", "manhattan")},
     "medoids": Method("KMedoids"),
+    **dict.fromkeys(("modes", "kmodes"), Method("KModes")),
+    **dict.fromkeys(("prototypes", "kprototypes"), Method("KPrototypes")),
+    "mixture": Method("GaussianMixture"),
+    "fuzzy": Method("FuzzyCMeans"),
+    "bisecting": Method("BisectingKMeans"),
+    "threshold": Method("ThresholdKMeans"),
+    "competitive": Method("CompetitiveLearning"),
+    "som": Method("SelfOrganizingMap"),
     **{name: Method("AgglomerativeClustering", {"linkage": name}) for name in LINKAGES},
     "diana": Method("DivisiveClustering"),
 }
 
-_SIZE_PARAMETERS = ("n_clusters", "n_components")
+SIZES = ("n_clusters", "n_components", "shape", "threshold")
+"""The parameters that decide the number of clusters."""
+
+_SIZE_PARAMETERS = SIZES[:2]
 _TAKE_MIXED_FRAMES = ("KModes", "KPrototypes")
 
 
-def build(method: Any, seed: int) -> Any:
+def build(method: Any, seed: int, settings: Mapping[str, Any]) -> Any:
     """An unfitted estimator: the one that a name stands for, or a copy of the one given."""
     if isinstance(method, str):
         name = arguments.choice("method", "genetic" if method == "auto" else method, METHODS)
         model = getattr(covey, METHODS[name].estimator)(**METHODS[name].settings)
-        return model.set_params(random_state=seed) if "random_state" in parameters(model) else model
+        seeded = {"random_state": seed} if "random_state" in parameters(model) else {}
+        return model.set_params(**{**seeded, **settings})
     if isinstance(method, type) or not hasattr(method, "fit"):
         raise TypeError(f"method must be a name or an estimator such as KMeans(), not {method!r}")
-    return copy.deepcopy(method)
+    model = copy.deepcopy(method)
+    return model.set_params(**settings) if settings else model
 
 
 def parameters(model: Any) -> dict[str, Any]:
@@ -59,7 +74,11 @@ def size_parameter(model: Any) -> str | None:
 
 
 def resize(model: Any, n_clusters: int) -> None:
-    """Set the number of clusters."""
+    """Set the number of clusters. A map gets the squarest grid of so many units."""
+    if isinstance(model, covey.SelfOrganizingMap):
+        rows = next(n for n in range(math.isqrt(n_clusters), 0, -1) if n_clusters % n == 0)
+        model.set_params(shape=(rows, n_clusters // rows))
+        return
     name = size_parameter(model)
     if name is None:
         raise ValueError(f"{type(model).__name__} takes no number of clusters; leave it out")
@@ -70,6 +89,25 @@ def label_count(model: Any, labels: Labels) -> int:
     """How many labels a fitted `model` can give, counting those that no row has yet."""
     centres = getattr(model, "cluster_centers_", getattr(model, "means_", ()))
     return max(int(labels.max()) + 1, len(centres))
+
+
+def numbering(model: Any, labels: Labels) -> Labels:
+    """The cluster for each of a fitted model's labels: by size, or by its place on a map."""
+    counts = np.bincount(labels[labels >= 0], minlength=label_count(model, labels))
+    if isinstance(model, covey.SelfOrganizingMap):
+        return np.arange(len(counts), dtype=np.int32)
+    return np.argsort(np.argsort(-counts, kind="stable")).astype(np.int32)
+
+
+def takes_directions(model: Any) -> bool:
+    """Whether only the direction of a row matters to `model`."""
+    return parameters(model).get("metric") == "cosine"
+
+
+def directed(matrix: Matrix) -> Matrix:
+    """`matrix`, with a direction for its rows of zeros, which scaling makes of an average row."""
+    zero = ~matrix.any(axis=1, keepdims=True)
+    return matrix + zero if zero.any() else matrix
 
 
 def takes_mixed(model: Any) -> bool:
@@ -108,6 +146,8 @@ class Rule(Storable):
 
     def labels(self, rows: Matrix | pl.DataFrame) -> Labels:
         """The cluster of each prepared row."""
+        if isinstance(rows, np.ndarray) and takes_directions(self.model):
+            rows = directed(rows)
         if self.row_labels is None:
             return renumbered(self.model.predict(rows), self.numbers)
         metric = parameters(self.model).get("metric", "auto")

@@ -45,6 +45,7 @@ def write_report(result: "Clustering", path: str | os.PathLike[str]) -> None:
             sampled=len(view.labels) if view else 0,
             profile=_profile_rows(result),
             shortlist=summary.shortlist(result).to_dicts(),
+            scores=summary.scored_by(result),
             reason=result._evidence.reason,
             columns=result.columns.rows(),
             version=__version__,

@@ -53,9 +53,16 @@ def verdict(result: "Clustering") -> str:
     return f"Structure is {result.strength}: {_MEANING[result.strength]}. {listed.capitalize()}."
 
 
+def scored_by(result: "Clustering") -> tuple[str, ...]:
+    """The columns of `candidates` to show."""
+    return ("bic", *_SCORES[1:3]) if "bic" in result.candidates else _SCORES
+
+
 def shortlist(result: "Clustering") -> pl.DataFrame:
-    """The chosen k, and those with the sharpest elbows or the best silhouettes."""
-    sharpness = pl.col("elbow") * pl.col("stability")
+    """The chosen k, and those with the sharpest elbows, lowest BIC or best silhouettes."""
+    sharpness = (
+        -pl.col("bic") if "bic" in result.candidates else pl.col("elbow") * pl.col("stability")
+    )
     best = (score.rank("ordinal", descending=True) <= _RUNNERS_UP for score in (MERIT, sharpness))
     return result.candidates.filter(pl.any_horizontal("chosen", *best))
 
@@ -156,16 +163,17 @@ def _choice(result: "Clustering") -> str:
     tried = result.candidates["k"]
     if len(tried) == 1:
         return ""
+    scores = scored_by(result)
     rows = [
         [
             row["k"],
             figure(row["dispersion"], 4),
-            *("" if row[s] is None else f"{row[s]:.2f}" for s in _SCORES),
+            *("" if row[s] is None else f"{row[s]:.2f}" for s in scores),
             "chosen" * row["chosen"],
         ]
         for row in shortlist(result).iter_rows(named=True)
     ]
-    table = aligned(["k", "dispersion", *_SCORES, ""], rows, ">>>>>>")
+    table = aligned(["k", "dispersion", *scores, ""], rows, ">>>>>>")
     return (
         _wrapped(f"Tried k from {tried[0]} to {tried[-1]}. {result._evidence.reason}")
         + f"\n{table}"
