@@ -67,6 +67,8 @@ class NumberColumn(Storable):
 
     def values(self, column: pl.Series, first_row: int | None = 0) -> Floats:
         """The column as floats, with NaN for a gap. `first_row` places it in its table."""
+        if self.kind == "number" and column.dtype == pl.Float64:
+            return column.to_numpy()
         column = column.alias("")
         if self.kind == "ordinal":
             steps = pl.Series(self.grades).cast(pl.Float64, strict=False)

@@ -206,11 +206,21 @@ def from_array(array: np.ndarray) -> pl.DataFrame:
         raise ValueError(
             f"expected rows and columns of real values, not {array.dtype}{array.shape}"
         )
-    columns = [array] if array.ndim == 1 else array.T
+    columns = [array] if array.ndim == 1 else _columns_of(array)
     return pl.DataFrame(
         pl.Series(f"x{i}", c.tolist() if c.dtype == object else c, strict=False, nan_to_null=True)
         for i, c in enumerate(columns, 1)
     )
+
+
+def _columns_of(array: np.ndarray) -> np.ndarray:
+    """The transpose, made a block at a time: a column alone would read every cache line."""
+    if array.flags.f_contiguous:
+        return array.T
+    columns, step = np.empty(array.shape[::-1], array.dtype), 2**17 // array.shape[1] + 1
+    for start in range(0, len(array), step):
+        columns[:, start : start + step] = array[start : start + step].T
+    return columns
 
 
 def _start(source: Path | bytes) -> bytes:
