@@ -65,12 +65,14 @@ def add_results(parser: argparse.ArgumentParser) -> None:
 
 def deliver(args: argparse.Namespace, result: "Validation", source: "Source") -> None:
     """Write the files that were asked for, and print the scores."""
+    import polars as pl
+
     from covey.text import printed
 
     text, facts = repr(result), result.facts()
     if args.importance:
         facts["importance"] = result.importance()
-        text += f"\n\n{printed(facts['importance'])}"
+        text += f"\n\n{printed(facts['importance'].with_columns(pl.col('importance').round(4)))}"
     if args.plot:
         from covey.plot import canvas, predictions
 

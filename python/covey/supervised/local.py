@@ -19,6 +19,7 @@ Members = NDArray[np.intp]
 _COUNTS = (3, 5, 10, 20, 40, 80)
 _RIDGES = (np.inf, 0.3, 0.03, 1e-3, 1e-5)
 _TRIAL_ROWS = 1000
+_MOST_COPIES = 8
 _BATCH_CELLS = 2**22
 
 
@@ -39,13 +40,20 @@ class _Local(Supervised):
         self._rows = rows
         return [count] if count else [n for n in _COUNTS if n < len(rows)] or [1]
 
-    def _trials(self, counts: list[int]) -> Iterator[tuple[Members, Members, Doubles]]:
-        """For each count: some fitted rows, and their neighbours other than themselves."""
+    def _trials(
+        self, counts: list[int], marks: NDArray[Any]
+    ) -> Iterator[tuple[Members, Members, Doubles]]:
+        """For each count: some fitted rows, and their neighbours other than themselves.
+
+        A twin with the same mark is the row itself, drawn again by a resample.
+        """
         total = len(self._rows)
         tried = np.random.default_rng(0).permutation(total)[:_TRIAL_ROWS]
-        most = min(max(counts) + 1, total)
+        most = min(max(counts) + _MOST_COPIES, total)
         members, gaps = neighbors(self._rows, most, query=self._rows[tried], metric="euclidean")
-        others = np.argsort(members == tried[:, None], axis=1, kind="stable")[:, : max(most - 1, 1)]
+        is_copy = (gaps == 0) & (marks[members] == marks[tried, None])
+        last = is_copy.astype(np.int8) + (members == tried[:, None])
+        others = np.argsort(last, axis=1, kind="stable")[:, : max(most - 1, 1)]
         members, gaps = np.take_along_axis(members, others, 1), np.take_along_axis(gaps, others, 1)
         return ((tried, members[:, :count], _tapered(gaps[:, :count])) for count in counts)
 
@@ -92,7 +100,7 @@ class LocalRegressor(Regressor, _Local):
         counts = self._keep_rows(table)
         self._response = response
         errors = []
-        for tried, members, weights in self._trials(counts):
+        for tried, members, weights in self._trials(counts, response):
             predicted = self._predict(self._rows[tried], members, weights, ridges)
             errors.append(((predicted - response[tried, None]) ** 2).sum(axis=0))
         count, ridge = divmod(_first_least(np.ravel(errors)), len(ridges))
@@ -142,7 +150,7 @@ class LocalClassifier(Classifier, _Local):
         self._codes, self.classes_ = codes[codes != UNKNOWN], classes
         self._votes = 1 / np.bincount(self._codes) if balanced else np.ones(len(classes))
         errors = []
-        for tried, members, weights in self._trials(counts):
+        for tried, members, weights in self._trials(counts, np.arange(len(self._rows))):
             misses, actual = self._shares(members, weights), self._codes[tried]
             misses[np.arange(len(tried)), actual] -= 1
             errors.append(((misses**2).sum(axis=1) * self._votes[actual]).sum())
@@ -169,7 +177,7 @@ class LocalClassifier(Classifier, _Local):
 
 def _tapered(distances: NDArray[Any]) -> Doubles:
     """Weights that sum to 1, and would reach 0 a little beyond the farthest neighbour."""
-    reach = 1.2 * distances[:, -1:]
+    reach = 1.2 * distances.max(axis=1, keepdims=True)
     weights = 1 - (distances / np.where(reach > 0, reach, 1)) ** 2
     return np.ascontiguousarray(weights / weights.sum(axis=1, keepdims=True), np.float64)
 

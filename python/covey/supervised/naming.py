@@ -36,6 +36,7 @@ class ClusterClassifier(Classifier):
         clusterer_: The fitted clusterer.
         counts_: The rows of each class, in a row for each cluster.
         cluster_classes_: The name of each cluster.
+        cluster_shares_: Each class's share of each cluster, weighed as the rule says.
 
     >>> from covey import KMeans
     >>> x = [[0.0], [1.0], [2.0], [10.0], [11.0]]
@@ -67,7 +68,7 @@ class ClusterClassifier(Classifier):
         self._names, self._shares = name_clusters(self.counts_, rule, order)
         self._rows = None if hasattr(model, "predict") else copy_of(table)
         self.clusterer_, self.classes_ = model, classes
-        self.cluster_classes_ = classes[self._names[:-1]]
+        self.cluster_classes_, self.cluster_shares_ = classes[self._names[:-1]], self._shares[:-1]
         self._schema = table.schema
         return self
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,10 +12,10 @@ from covey import arguments
 from covey.job.methods import takes_mixed
 from covey.job.target import Target, find_response
 from covey.job.validation.result import Validation
-from covey.job.validation.scores import Answers
+from covey.job.validation.scores import Answers, standings
 from covey.job.validation.splits import Places, Splits, Units
 from covey.job.validation.study import Predictor, Study
-from covey.job.validation.validating import with_response
+from covey.job.validation.validating import shared_ids, with_response
 from covey.supervised.naming import RULES, count_classes, name_clusters
 from covey.table.preparation import Preparation
 from covey.table.source import Source
@@ -46,7 +47,8 @@ def calibrate(
     study = _ClusterStudy(
         features, target, preparation, groups, labels.fill_null(-1).to_numpy(), rule
     )
-    units = Units.of(target, None, np.random.default_rng(groups._seed))
+    ids = [name for name in preparation.named("id") if source.match(name)]
+    units = Units.of(target, shared_ids(source, ids), np.random.default_rng(groups._seed))
     folds = int(np.clip(units.sizes(target).min(), 2, _FOLDS))
     splits = Splits.of("kfold", folds, target, units, groups._seed)
     held = study.hold_out(splits)
@@ -76,13 +78,19 @@ class _ClusterStudy(Study):
     labels: Places
     rule: str
 
+    @cached_property
+    def sizes(self) -> Places:
+        return np.bincount(self.labels + 1, minlength=self.groups.n_clusters + 1)[1:]
+
     def fit(self, rows: Places) -> _Named:
         target, k = self.target, self.groups.n_clusters
         rows = rows[target.known[rows]]
         labels, values = self.labels[rows], target.values[rows]
         if target.class_count:
             counts = count_classes((labels, k), (values, target.class_count))
-            return _Named(self.groups, Answers(*name_clusters(counts, self.rule, target.steps)))
+            names, shares = name_clusters(counts, self.rule, target.steps)
+            ranks = standings(shares, shares[:k], self.sizes)
+            return _Named(self.groups, Answers(names, ranks, shares))
         sizes, sums = (np.bincount(labels + 1, part, k + 2)[1:] for part in (None, values))
         means = np.where(sizes > 0, sums / np.maximum(sizes, 1), values.mean())
         return _Named(self.groups, Answers(means, np.empty((k + 1, 0))))
@@ -103,7 +111,7 @@ class _ClusterStudy(Study):
         each = np.where(known > 0, known, np.nan)
         table: dict[str, Any] = {
             "cluster": np.arange(k, dtype=np.int32),
-            "size": np.bincount(self.labels + 1, minlength=k + 1)[1:],
+            "size": self.sizes,
             "known": known.astype(np.int64),
         }
         if target.class_count:

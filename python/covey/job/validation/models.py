@@ -14,7 +14,7 @@ from covey import arguments
 from covey.estimator import Clusterer
 from covey.job.methods import takes_mixed
 from covey.job.target import Target
-from covey.job.validation.scores import Answers
+from covey.job.validation.scores import Answers, standings
 from covey.job.validation.splits import Places
 from covey.supervised.base import Classifier, Regressor, unfitted
 from covey.supervised.naming import RULES, decide
@@ -165,6 +165,12 @@ class Fitted:
         if not np.isin(predicted, range(self.class_count)).all():
             raise ValueError(f"{type(model).__name__} predicts values; pass task='regression'")
         predicted = predicted.astype(np.intp)
+        if isinstance(model, covey.ClusterClassifier):
+            ranks = np.zeros_like(scores)
+            ranks[:, seen] = standings(
+                scores[:, seen], model.cluster_shares_, model.counts_.sum(axis=1)
+            )
+            return Answers(predicted, ranks, scores)
         if hasattr(model, "predict_proba"):
             return Answers(predicted, scores)
         if hasattr(model, "decision_function"):

@@ -69,7 +69,10 @@ class Validation:
 
     @property
     def class_scores(self) -> pl.DataFrame | None:
-        """A column for each class: the model's probability for it, or failing that its margin."""
+        """A column for each class: the model's probability for it, or failing that its margin.
+
+        For clusters it is the share of the rows that lie in clusters with less of the class.
+        """
         names = [str(name) for name in self.classes or ()]
         found = self._held.answers.scores
         return pl.DataFrame(found, names, orient="row", nan_to_null=True) if names else None

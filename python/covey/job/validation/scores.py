@@ -17,13 +17,35 @@ _SHARES = ("accuracy", "balanced_accuracy", "auc")
 
 @dataclass
 class Answers:
-    """Predicted values or classes, and for classes a score for each."""
+    """Predicted values or classes.
+
+    Attributes:
+        scores: For each class, a number by which rows can be ranked, whichever fold they are in.
+        shares: The model's own probabilities, where those are not the `scores`.
+    """
 
     values: NDArray[Any]
     scores: Doubles
+    shares: Doubles | None = None
 
     def __getitem__(self, rows: Any) -> "Answers":
-        return Answers(self.values[rows], self.scores[rows])
+        shares = None if self.shares is None else self.shares[rows]
+        return Answers(self.values[rows], self.scores[rows], shares)
+
+
+def standings(shares: Doubles, clusters: Doubles, sizes: NDArray[Any]) -> Doubles:
+    """Each share of a class as a percentile among rows that lie in `clusters` of these `sizes`.
+
+    The shares themselves cannot be compared across folds. Holding out a row lowers its own class's
+    share of its cluster, so that each cluster's rows would be ranked the wrong way round.
+    """
+    found = np.empty_like(shares)
+    for place, column in enumerate(clusters.T):
+        order = column.argsort()
+        below = np.append(0, sizes[order].cumsum()) / sizes.sum()
+        ends = [column[order].searchsorted(shares[:, place], side) for side in ("left", "right")]
+        found[:, place] = (below[ends[0]] + below[ends[1]]) / 2
+    return found
 
 
 def measure(target: Target, rows: Places, answers: Answers) -> dict[str, float]:

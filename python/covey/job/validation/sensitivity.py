@@ -72,7 +72,8 @@ def vary(study: Study, models: Models, names: list[str], points: int, seed: int)
                 fixed = feature.values(pl.Series(column), None) if is_category else column
                 values[place] = np.repeat(fixed, len(rows))
         found = model.answer(values)
-        outputs = found.scores if target.class_count else found.values
+        scores = found.scores if found.shares is None else found.shares
+        outputs = scores if target.class_count else found.values
         totals += outputs.reshape(len(settings), len(rows), -1).sum(axis=1)
     frame = pl.DataFrame(settings, names, orient="row")
     titles = [target.name] if target.classes is None else [str(name) for name in target.classes]
