@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from covey.hierarchy.tree import Tree as Tree
     from covey.job.clustering import Clustering as Clustering
     from covey.job.fitting import cluster as cluster
-    from covey.job.outliers import outliers as outliers
+    from covey.job.outliers.finding import outliers as outliers
     from covey.job.validation.result import Validation as Validation
     from covey.job.validation.validating import validate as validate
     from covey.partition.bisecting import BisectingKMeans as BisectingKMeans
@@ -96,7 +96,7 @@ _HOMES = {
     "load": "storage",
     "metrics": "metrics",
     "neighbors": "dissimilarity.neighbours",
-    "outliers": "job.outliers",
+    "outliers": "job.outliers.finding",
     "pdist": "dissimilarity.matrices",
     "plot": "plot",
     "read": "table.reading",

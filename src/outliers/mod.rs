@@ -1,4 +1,5 @@
 //! Rows that do not belong.
 
+pub mod gauge;
 pub mod genetic;
 pub mod samples;

@@ -14,7 +14,7 @@ use crate::{Result, require};
 /// A row's place in its sample rides in these low bits of its squared distance.
 const PLACE: u32 = 31;
 /// The nearest rows of this many samples settle which column is to blame.
-const WITNESSES: usize = 6;
+const WITNESSES: usize = 5;
 
 /// Samples of equal size, one after another.
 struct Samples<'a> {
@@ -159,14 +159,16 @@ fn culprit<'a>(
             *square += (a - b) * (a - b);
         }
     }
-    let (mut worst, mut sum, mut last) = (0, 0.0, u32::MAX);
-    for (&square, &owner) in squares.iter().zip(owners) {
-        sum = if owner == last { sum + square } else { square };
-        // As one integer, so that the greatest is found without a branch.
-        worst = worst.max(u64::from(sum.to_bits()) << 32 | u64::from(!owner));
-        last = owner;
+    if owners.last().is_some_and(|&last| last as usize + 1 < owners.len()) {
+        let (mut sum, mut last) = (0.0, u32::MAX);
+        for (square, &owner) in squares.iter_mut().zip(owners) {
+            sum = if owner == last { sum + *square } else { *square };
+            (*square, last) = (sum, owner);
+        }
     }
-    !(worst as u32)
+    // As one integer, so that the greatest is found in vectors and without a branch.
+    let joined = |(sum, owner): (&f32, &u32)| u64::from(sum.to_bits()) << 32 | u64::from(!owner);
+    !(squares.iter().zip(owners).map(joined).fold(0, u64::max) as u32)
 }
 
 #[cfg(test)]

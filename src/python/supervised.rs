@@ -130,6 +130,19 @@ fn nearest_weighted<'py>(
     Ok(labels_array(py, labels))
 }
 
+/// The columns as `float32` rows, given a centre and a factor for each. A NaN becomes 0.
+#[pyfunction]
+fn gauged<'py>(
+    py: Python<'py>,
+    run: &PyRun,
+    columns: Vec<Doubles<'py>>,
+    affine: Vec<(f64, f64)>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let columns: Vec<&[f64]> = columns.iter().map(|c| c.as_slice()).collect::<Result<_, _>>()?;
+    let cells = run.call(py, |run| outliers::gauge::gauged(run, &columns, &affine))?;
+    Ok(matrix(py, cells, columns[0].len()))
+}
+
 /// Each row's mean distance to the nearest in each `size` rows of `drawn`, and the owner to blame.
 #[pyfunction]
 fn isolation<'py>(
@@ -184,6 +197,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(predict_locally, module)?)?;
     module.add_function(wrap_pyfunction!(fit_cluster_regression, module)?)?;
     module.add_function(wrap_pyfunction!(nearest_weighted, module)?)?;
+    module.add_function(wrap_pyfunction!(gauged, module)?)?;
     module.add_function(wrap_pyfunction!(isolation, module)?)?;
     module.add_function(wrap_pyfunction!(blame, module)?)?;
     module.add_function(wrap_pyfunction!(trimmed_fit, module)?)

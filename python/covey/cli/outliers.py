@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from covey.job.outliers import find_outliers
+    from covey.job.outliers.finding import find_outliers
     from covey.job.summary import describe_columns
     from covey.table.preparation import open_table
     from covey.table.source import unused_name

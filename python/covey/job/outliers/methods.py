@@ -18,7 +18,8 @@ from covey.table.features import Floats
 
 Verdicts: TypeAlias = tuple[Floats, Labels]
 
-_SAMPLES, _SAMPLE_SIZE = 40, 32
+_SAMPLE_SIZE = 24
+_FEWEST_SAMPLES, _MOST_SAMPLES = 12, 64
 _SUSPECT = 0.2
 _NEIGHBOURS = 20
 _MOST_CLUSTERS = 12
@@ -29,16 +30,16 @@ _EFFORT = (12, 60)
 _BATCH_CELLS = 2**20
 
 
-def isolation(pool: Matrix, owners: Labels, seed: int) -> Callable[[Matrix], Verdicts]:
-    """A judge of any rows, by their distance to the nearest in each of many samples of `pool`."""
+def isolation(pool: Matrix, owners: Labels, rows: int, seed: int) -> Callable[[Matrix], Verdicts]:
+    """A judge of `rows` rows, by their distance to the nearest in many samples of `pool`."""
     run, random = start_run("Outliers"), np.random.default_rng(seed)
-    if len(pool) < 3:
-        raise ValueError(f"only {len(pool)} row(s) have a usable value; 3 is the least")
+    # Distances over many columns vary less from sample to sample, so fewer samples will do.
+    count = int(np.clip(max(800, 2**24 // rows) // len(owners), _FEWEST_SAMPLES, _MOST_SAMPLES))
 
     def judge(among: Matrix, size: int) -> Callable[[Matrix], Verdicts]:
-        picks = [random.choice(len(among), size, replace=False) for _ in range(_SAMPLES)]
+        picks = [random.choice(len(among), size, replace=False) for _ in range(count)]
         samples = among[np.concatenate(picks)]
-        return lambda rows: _core.isolation(run, rows, samples, size, owners)
+        return lambda x: _core.isolation(run, x, samples, size, owners)
 
     # Samples are drawn without the rows that are far from the bulk, as tiny samples show them,
     # so that outliers cannot vouch for each other.
