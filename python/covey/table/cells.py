@@ -92,7 +92,11 @@ def find_stray(column: pl.Series) -> str | None:
     """A sentence that names the first word in a column of text that is otherwise numbers."""
     text = column.alias("")
     glance = text.drop_nulls().head(_GLANCE)
-    mark = likely_mark(glance)
+    seen = glance.to_list()
+    with_digits = {cell for cell in set(seen) if any(map(str.isdigit, cell))}
+    if 4 * sum(cell in with_digits for cell in seen) < len(seen):
+        return None  # plain words, found at a fraction of the cost of parsing them
+    mark = likely_mark(glance) if any("," in cell or "." in cell for cell in with_digits) else "."
     if 4 * to_numbers(glance, mark).count() < len(glance):
         return None
     numbers = to_numbers(text, mark)

@@ -125,11 +125,25 @@ impl Options {
     }
 
     fn search(&self, run: &Run, table: &Mixed<'_>, step: &Huang, stop: Stop) -> Result<Prototypes> {
+        const JUMPS: usize = 3;
+        let rough = Stop { tolerance: 1e4 * stop.tolerance, ..stop };
         let attempt = |stream: crate::run::Stream| {
-            let mut centres = seed(run, &mut stream.random(), table, step, self.clusters)?;
-            let mut members = Members::new(table);
-            iterate(run, step, &mut members, &mut centres, stop)?;
-            Ok((table.total_of_least(&members.costs, &members.costs), centres))
+            let (random, mut members) = (&mut stream.random(), Members::new(table));
+            let mut descend = |mut centres: Prototypes| -> Result<_> {
+                iterate(run, step, &mut members, &mut centres, rough)?;
+                let cost = table.total_of_least(&members.costs, &members.costs);
+                Ok((cost, centres, std::mem::take(&mut members.costs)))
+            };
+            let mut best = descend(seed(run, random, table, step, self.clusters)?)?;
+            // Modes stick sooner than means do. Moving a centre frees them for less than a start.
+            for _ in 0..if best.0 > 0.0 && self.clusters > 1 { JUMPS } else { 0 } {
+                let row = draw(random.random::<f64>() * best.0, &best.2, table.weights);
+                let (mut moved, cluster) = (best.1.clone(), random.random_range(0..self.clusters));
+                moved.replace(cluster, &table.prototypes(&[row], &step.origin));
+                let found = descend(moved)?;
+                best = if crate::fit::is_lower(found.0, best.0) { found } else { best };
+            }
+            Ok((best.0, best.1))
         };
         Ok(best_of(run, run.stream(), self.starts, table.len, attempt)?.1)
     }
