@@ -5,6 +5,7 @@
 //! from the centres, which do not cancel however far apart the groups lie.
 
 use std::ops::Range;
+use std::slice::ChunksExact;
 
 use fearless_simd::{dispatch, prelude::*};
 use ndarray::Array2;
@@ -12,8 +13,8 @@ use ndarray::Array2;
 use super::elementary::{by_precision, constant};
 use super::moments::median_row;
 use super::multiply::Padded;
-use super::simd::store;
-use super::tile::{MOST_ROWS, STACK, Tile, tile_rows};
+use super::simd::{prefetch, store};
+use super::tile::{MOST_ROWS, PANEL, STACK, Tile, stack, tile_rows};
 use super::{Real, Rows, Weights};
 use crate::Result;
 use crate::run::{Run, blocks, zeroed};
@@ -78,17 +79,17 @@ impl<T: Real> Anchors<T> {
     }
 
     /// Folds the bands of each block into a fresh `start()`, and merges those in order.
-    pub fn fold<R: Send>(
-        &self,
+    pub fn fold<'a, R: Send>(
+        &'a self,
         run: &Run,
-        (rows, weights): (Rows<'_, T>, Weights<'_>),
+        (rows, weights): (Rows<'a, T>, Weights<'_>),
         start: impl Fn() -> R + Sync,
         visit: impl Fn(&mut R, &mut Band<'_, T>) + Sync,
         merge: impl FnMut(R) + Send,
     ) -> Result<()> {
         // Each task has sums to clear and to merge, so tasks are few.
         let len = self.task_len(rows.len()).max((rows.len() / 16 / BAND).min(16) * BAND);
-        let fold = |band: &mut Band<'_, T>, block: Range<usize>| {
+        let fold = |band: &mut Band<'a, T>, block: Range<usize>| {
             let mut sums = start();
             for part in blocks(block.len(), BAND) {
                 run.check()?;
@@ -102,10 +103,10 @@ impl<T: Real> Anchors<T> {
     }
 
     /// `per_row` values for each of a caller's rows, which `write` works out band by band.
-    pub fn map<O: bytemuck::Zeroable + Send>(
-        &self,
+    pub fn map<'a, O: bytemuck::Zeroable + Send>(
+        &'a self,
         run: &Run,
-        rows: Rows<'_, T>,
+        rows: Rows<'a, T>,
         per_row: usize,
         write: impl Fn(&mut Band<'_, T>, &mut [O]) + Sync,
     ) -> Result<Vec<O>> {
@@ -113,7 +114,7 @@ impl<T: Real> Anchors<T> {
         let purpose = format!("{per_row} value(s) for each of {} rows", rows.len());
         run.reserve(bytes, &purpose, "pass the rows in batches")?;
         let (len, mut out) = (self.task_len(rows.len()), zeroed(rows.len() * per_row)?);
-        let fold = |band: &mut Band<'_, T>, (index, out): (usize, &mut [O])| {
+        let fold = |band: &mut Band<'a, T>, (index, out): (usize, &mut [O])| {
             for (part, out) in out.chunks_mut(BAND * per_row).enumerate() {
                 let first = index * len + part * BAND;
                 let part = first..first + out.len() / per_row;
@@ -151,6 +152,8 @@ pub struct Band<'a, T> {
     /// The largest weight.
     pub unit: f64,
     tile: Tile<T>,
+    /// The cells of the next band, which are fetched from memory while this one is scored.
+    ahead: &'a [T],
 }
 
 impl<'a, T: Real> Band<'a, T> {
@@ -158,7 +161,16 @@ impl<'a, T: Real> Band<'a, T> {
         let (count, width) = anchors.centres.dim();
         let (columns, scores) = (Padded::new(width, BAND), Padded::new(count, BAND));
         let weights = [T::zero(); BAND];
-        Self { anchors, rows: 0..0, columns, scores, weights, unit: 1.0, tile: Tile::new(width) }
+        Self {
+            anchors,
+            rows: 0..0,
+            columns,
+            scores,
+            weights,
+            unit: 1.0,
+            tile: Tile::new(width),
+            ahead: &[],
+        }
     }
 
     /// How many slots kernels work on: the rows, rounded up to whole tiles.
@@ -173,7 +185,8 @@ impl<'a, T: Real> Band<'a, T> {
         self.anchors.centres.nrows()
     }
 
-    fn load(&mut self, run: &Run, table: Rows<'_, T>, rows: Range<usize>) {
+    fn load(&mut self, run: &Run, table: Rows<'a, T>, rows: Range<usize>) {
+        self.ahead = table.slice(rows.end..table.len().min(rows.end + BAND)).values();
         self.rows = rows;
         dispatch!(run.simd(), simd => self.transpose::<_, T::Native<_>>(simd, table));
     }
@@ -184,7 +197,11 @@ impl<'a, T: Real> Band<'a, T> {
         for first in (0..self.slots()).step_by(height) {
             let row = self.rows.start + first;
             self.tile.fill::<S, V>(simd, table, |slot| (row + slot).min(last));
+            let next = table.values().get((row + height) * table.width()..).unwrap_or_default();
             for (j, cells) in self.tile.columns::<S, V>().chunks_exact(height).enumerate() {
+                if let Some(part) = next.get(j * height..(j + 1) * height) {
+                    prefetch(part);
+                }
                 let (origin, scale) = (self.anchors.origin[j], self.anchors.scales[j]);
                 let out = &mut self.columns.row_mut(j)[first..first + height];
                 for at in (0..height).step_by(V::LEN) {
@@ -267,32 +284,57 @@ impl<'a, T: Real> Band<'a, T> {
         stretches: Rows<'_, T>,
         offsets: &[T],
     ) {
-        let (centres, height) = (self.anchors.centres(), STACK * V::LEN);
-        for first in (0..self.slots()).step_by(height) {
-            for one in (0..centres.len()).step_by(2) {
-                let pair = [one, (one + 1).min(centres.len() - 1)];
-                let start = |centre: usize| if STRETCHED { offsets[centre] } else { T::zero() };
-                let mut sums = [
-                    [V::splat(simd, start(pair[0])); STACK],
-                    [V::splat(simd, start(pair[1])); STACK],
-                ];
-                let cells = centres.row(pair[0]).iter().zip(centres.row(pair[1]));
-                let factors = stretches.row(pair[0]).iter().zip(stretches.row(pair[1]));
-                for (j, ((&a, &b), (&for_a, &for_b))) in cells.zip(factors).enumerate() {
-                    let column = &self.columns.row(j)[first..first + height];
-                    for (sums, (cell, factor)) in sums.iter_mut().zip([(a, for_a), (b, for_b)]) {
-                        for (vector, sum) in sums.iter_mut().enumerate() {
-                            let gap = lanes::<S, V>(simd, column, vector * V::LEN) - cell;
-                            *sum = gap.mul_add(if STRETCHED { gap * factor } else { gap }, *sum);
-                        }
-                    }
+        let (count, mut ahead) = (self.centres(), self.ahead.chunks_exact(128 / size_of::<T>()));
+        for first in (0..self.slots()).step_by(tile_rows::<S, V>()) {
+            for one in (0..count).step_by(PANEL) {
+                let (at, stretch) = ((first, one), (stretches, offsets));
+                match count - one {
+                    1 => self.panel::<S, V, STRETCHED, 1>(simd, at, stretch, &mut ahead),
+                    2 => self.panel::<S, V, STRETCHED, 2>(simd, at, stretch, &mut ahead),
+                    3 => self.panel::<S, V, STRETCHED, 3>(simd, at, stretch, &mut ahead),
+                    _ => self.panel::<S, V, STRETCHED, PANEL>(simd, at, stretch, &mut ahead),
                 }
-                for (sums, centre) in sums.into_iter().zip(pair) {
-                    let out = &mut self.scores.row_mut(centre)[first..first + height];
-                    for (vector, sum) in sums.into_iter().enumerate() {
-                        store(bounded(simd, sum), out, vector * V::LEN);
-                    }
+            }
+        }
+    }
+
+    /// Scores the tile at slot `first` for `CENTRES` centres from `one` on.
+    #[inline(always)]
+    fn panel<S: Simd, V: SimdFloat<S, Element = T>, const STRETCHED: bool, const CENTRES: usize>(
+        &mut self,
+        simd: S,
+        (first, one): (usize, usize),
+        (stretches, offsets): (Rows<'_, T>, &[T]),
+        ahead: &mut ChunksExact<'_, T>,
+    ) {
+        let (all, height) = (self.anchors.centres(), tile_rows::<S, V>());
+        let (width, stride) = (all.width(), self.columns.stride());
+        let mut sums = [[V::splat(simd, T::zero()); STACK]; CENTRES];
+        let [mut centres, mut factors] = [[&[][..]; CENTRES]; 2];
+        for i in 0..CENTRES {
+            (centres[i], factors[i]) =
+                (&all.row(one + i)[..width], &stretches.row(one + i)[..width]);
+            if STRETCHED {
+                sums[i] = [V::splat(simd, offsets[one + i]); STACK];
+            }
+        }
+        let columns = &self.columns.row(0)[first..];
+        for j in 0..width {
+            if let Some(lines) = ahead.next() {
+                prefetch(&lines[..128 / size_of::<T>()]);
+            }
+            let column = &columns[j * stride..][..height];
+            for i in 0..CENTRES {
+                for (vector, sum) in sums[i][..stack::<S>()].iter_mut().enumerate() {
+                    let gap = lanes::<S, V>(simd, column, vector * V::LEN) - centres[i][j];
+                    *sum = gap.mul_add(if STRETCHED { gap * factors[i][j] } else { gap }, *sum);
                 }
+            }
+        }
+        for (i, sums) in sums.into_iter().enumerate() {
+            let out = &mut self.scores.row_mut(one + i)[first..first + height];
+            for (vector, &sum) in sums[..stack::<S>()].iter().enumerate() {
+                store(bounded(simd, sum), out, vector * V::LEN);
             }
         }
     }

@@ -1,5 +1,24 @@
 //! Small positive definite systems, solved in place and many thousands of times a second.
 
+use faer::linalg::solvers::DenseSolveCore;
+use faer::{MatRef, Side};
+
+use super::Rows;
+use crate::run::Run;
+use crate::{Result, require};
+
+/// The inverses of symmetric matrices, a row for each, unless one is not positive definite.
+pub fn invert_each(run: &Run, matrices: Rows<'_, f64>) -> Result<Option<Vec<f64>>> {
+    let size = matrices.width().isqrt();
+    require!(size * size == matrices.width(), "the matrices are not square");
+    let inverses = run.map(0..matrices.len(), |index| {
+        let matrix = MatRef::from_column_major_slice(matrices.row(index), size, size);
+        let inverse = matrix.llt(Side::Lower).ok().map(|factor| factor.inverse());
+        Ok(inverse.map(|it| Vec::from_iter((0..size).flat_map(|j| it.col_as_slice(j).to_vec()))))
+    })?;
+    Ok(inverses.into_iter().collect::<Option<Vec<_>>>().map(|inverses| inverses.concat()))
+}
+
 /// The lower factor `L` of a matrix `L Lᵀ`.
 #[derive(Debug, Clone)]
 pub struct Cholesky {

@@ -16,6 +16,16 @@ const POWER_SERIES: [f64; 13] = {
     terms
 };
 
+/// The Taylor series of `log2((1 + z) / (1 - z)) / z`, in the square of `z`.
+const LOG_SERIES: [f64; 10] = {
+    let (mut terms, mut degree) = ([0.0; 10], 0);
+    while degree < terms.len() {
+        terms[degree] = 2.0 * LOG2_E / (2 * degree + 1) as f64;
+        degree += 1;
+    }
+    terms
+};
+
 /// `single` if `T` is `f32`, and otherwise `double`.
 #[inline(always)]
 pub const fn by_precision<T, C: Copy>(single: C, double: C) -> C {
@@ -34,6 +44,22 @@ const fn format<T>() -> (u32, f64) {
     by_precision::<T, _>((23, 127.0), (52, 1023.0))
 }
 
+/// Four terms at a time, since in Horner's form each step would wait for the last.
+#[inline(always)]
+fn polynomial<S: Simd, V: SimdFloat<S, Element: Real>>(simd: S, x: V, terms: &[f64]) -> V {
+    let (fours, rest) = terms[..terms.len() - 1].as_chunks::<4>();
+    let (mut sum, square): (V, V) = (constant(simd, terms[terms.len() - 1]), x * x);
+    for &term in rest.iter().rev() {
+        sum = sum.mul_add(x, constant::<S, V>(simd, term));
+    }
+    for &[a, b, c, d] in fours.iter().rev() {
+        let low = x.mul_add(constant::<S, V>(simd, b), constant::<S, V>(simd, a));
+        let high = x.mul_add(constant::<S, V>(simd, d), constant::<S, V>(simd, c));
+        sum = sum.mul_add(square * square, high.mul_add(square, low));
+    }
+    sum
+}
+
 /// `2^x` for `x` up to 0. It is exactly 0 below `least`, and wherever it would be subnormal.
 #[inline(always)]
 pub fn exp2<S: Simd, V: SimdFloat<S, Element: Real>>(simd: S, x: V, least: f64) -> V {
@@ -44,11 +70,7 @@ pub fn exp2<S: Simd, V: SimdFloat<S, Element: Real>>(simd: S, x: V, least: f64) 
     let bounded = x.max(least);
     let whole = bounded + rounder;
     let fraction = bounded - (whole - rounder);
-    let degree = by_precision::<V::Element, _>(6, 12);
-    let mut sum: V = constant(simd, POWER_SERIES[degree]);
-    for &term in POWER_SERIES[..degree].iter().rev() {
-        sum = sum.mul_add(fraction, constant::<S, V>(simd, term));
-    }
+    let sum = polynomial(simd, fraction, &POWER_SERIES[..by_precision::<V::Element, _>(7, 13)]);
     x.simd_lt(least).select(constant(simd, 0.0), sum * V::from_bits(whole.to_bits() << mantissa))
 }
 
@@ -64,10 +86,7 @@ pub fn log2<S: Simd, V: SimdFloat<S, Element: Real>>(simd: S, x: V) -> V {
     let exponent = V::from_bits(biased | whole_numbers.to_bits()) - whole_numbers;
     // ln(rest) = 2 atanh(z).
     let z = (rest - one) / (rest + one);
-    let mut sum: V = constant(simd, 0.0);
-    for term in (0..by_precision::<V::Element, _>(5, 10)).rev() {
-        sum = sum.mul_add(z * z, constant::<S, V>(simd, 2.0 * LOG2_E / f64::from(2 * term + 1)));
-    }
+    let sum = polynomial(simd, z * z, &LOG_SERIES[..by_precision::<V::Element, _>(5, 10)]);
     sum.mul_add(z, exponent - constant::<S, V>(simd, bias))
 }
 

@@ -162,15 +162,24 @@ impl Fuzzy {
         let least: V = constant(simd, least_bits.exp2());
         let (vectors, mut lowest) =
             (band.slots().min(BAND) / V::LEN, band.lowest_scores::<S, V>(simd));
+        let mut exponents = [Real::narrow(0.0); BAND];
         for centre in 0..band.centres() {
             let scores = &mut band.scores.row_mut(centre)[..BAND];
+            // Two loops, each short enough for the processor to overlap several turns of it.
             for at in (0..vectors).map(|vector| vector * V::LEN) {
                 let (distance, lowest): (V, V) =
                     (lanes(simd, scores, at), lanes(simd, &lowest, at));
                 let ratio = distance.simd_eq(lowest).select(one, lowest / distance);
+                store(ratio, scores, at);
+                if self.fuzziness != 2.0 {
+                    store(log2(simd, ratio.max(least)) * power, &mut exponents, at);
+                }
+            }
+            for at in (0..vectors).map(|vector| vector * V::LEN) {
+                let ratio: V = lanes(simd, scores, at);
                 let pull = match self.fuzziness {
                     2.0 => ratio,
-                    _ => exp2(simd, log2(simd, ratio.max(least)) * power, least_bits),
+                    _ => exp2(simd, lanes::<S, V>(simd, &exponents, at), least_bits),
                 };
                 let pull = ratio.simd_lt(least).select(zero, pull);
                 store(if raised { pull * ratio } else { pull }, scores, at);

@@ -97,7 +97,19 @@ fn ask_mixture<'py>(
     })
 }
 
+/// The inverses of square matrices, a row for each, unless one is not positive definite.
+#[pyfunction]
+fn invert_positive<'py>(
+    run: &PyRun,
+    matrices: PyReadonlyArray2<'py, f64>,
+) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let (py, rows) = (matrices.py(), rows_of(&matrices)?);
+    let inverses = run.call(py, |run| crate::numeric::cholesky::invert_each(run, rows))?;
+    Ok(inverses.map(|cells| matrix(py, cells, rows.len())))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(invert_positive, module)?)?;
     module.add_function(wrap_pyfunction!(fit_mixture, module)?)?;
     module.add_function(wrap_pyfunction!(ask_mixture, module)?)
 }

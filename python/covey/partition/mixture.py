@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from covey import _core, arguments
 from covey.estimator import Clusterer
 from covey.partition.centres import given_centres
+from covey.settings import start_run
 from covey.table import Labels, Matrix, Table, TableLike, row_weights
 
 Doubles = NDArray[np.float64]
@@ -267,10 +268,10 @@ def _inverted(precisions: Doubles, kind: str) -> Doubles:
         if precisions.min() <= 0:
             raise ValueError("precisions_init must be above 0")
         return 1 / precisions
-    try:
-        root = np.linalg.inv(np.linalg.cholesky(precisions))
-    except np.linalg.LinAlgError:
-        raise ValueError("precisions_init must be positive definite") from None
     if np.abs(precisions - precisions.mT).max() > 1e-5 * np.abs(precisions).max():
         raise ValueError("precisions_init must be symmetric")
-    return root.mT @ root
+    # Not by NumPy, whose threads would go on spinning, and take cores from the fit.
+    rows = np.ascontiguousarray(precisions).reshape(-1, precisions.shape[-1] ** 2)
+    if (inverses := _core.invert_positive(start_run(""), rows)) is None:
+        raise ValueError("precisions_init must be positive definite")
+    return inverses
