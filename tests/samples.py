@@ -1,6 +1,9 @@
 """Seeded tables and naive references that many tests share."""
 
+from pathlib import Path
+
 import numpy as np
+import polars as pl
 from hypothesis import strategies as st
 
 
@@ -36,3 +39,9 @@ def swiss_roll(rows, seed=0):
     along = (turn * np.sqrt(1 + turn**2) + np.arcsinh(turn)) / 2
     rolled = np.column_stack([turn * np.cos(turn), height, turn * np.sin(turn)])
     return rolled, np.column_stack([along, height])
+
+
+def bills():
+    """The length and depth of the penguins' bills."""
+    path = Path(__file__).parent.parent / "docs" / "penguins.csv"
+    return pl.read_csv(path, null_values="NA").select("^bill.*$").drop_nulls().to_numpy()

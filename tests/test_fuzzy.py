@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skfuzzy import cmeans
 
 import covey
-from samples import blobs, squared_distances, tables
+from samples import bills, blobs, squared_distances, tables
 
 QUIET = pytest.mark.filterwarnings("ignore::covey.ConvergenceWarning")
 
@@ -31,6 +31,15 @@ def test_steps_are_scikit_fuzzys(fuzziness, simd_level):
     assert_allclose(model.predict_proba(x), shares.T, atol=1e-10)
     assert_allclose(model.partition_coefficient_, coefficient)
     assert_allclose(model.objective_, (shares.T**fuzziness * squared_distances(x, centres)).sum())
+
+
+def test_the_optimum_is_that_of_r():
+    x = bills()
+    # cluster::fanny(x, 3, memb.exp = 2, metric = "SqEuclidean", tol = 1e-15, maxit = 5000)
+    model = covey.FuzzyCMeans(3).fit(x)
+    assert_allclose(model.objective_, 1683.652617, rtol=1e-8)
+    assert_allclose(model.partition_coefficient_, 0.729480, atol=1e-5)
+    assert_allclose(model.predict_proba(x[:1]), [[0.973465, 0.018934, 0.007601]], atol=1e-5)
 
 
 @QUIET

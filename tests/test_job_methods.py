@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 import covey
 from covey.metrics import adjusted_rand_score
+from covey.plot import canvas
 from customers import customers
 from samples import blobs
 
@@ -77,6 +78,9 @@ def test_a_map_keeps_the_order_of_its_grid():
     result = covey.cluster(TABLE, 12, response="segment", method="som")
     assert result.estimator.shape == (3, 4)
     assert result.sizes == result.estimator.hits_.ravel().tolist()
+    plane = covey.plot.som(result, column="visits", ax=canvas.offscreen()).collections[0]
+    position = result.preparation.names.index("visits")
+    assert_array_equal(plane.get_array(), result.estimator.cluster_centers_[:, position])
     sparse = covey.cluster(blobs(40, 2), method="som", settings={"shape": (8, 8)})
     assert (sparse.n_clusters, min(sparse.sizes)) == (64, 0)
     assert sparse.profile().height == 64

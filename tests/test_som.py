@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import covey
 from covey.plot import canvas
-from samples import blobs, squared_distances
+from samples import bills, blobs, squared_distances
 
 TOPOLOGIES = pytest.mark.parametrize("topology", ["rectangular", "hexagonal"])
 
@@ -39,6 +39,15 @@ def test_training_and_errors_are_the_naive_ones(shape, width, topology, simd_lev
     assert_allclose(model.topographic_error_, 1 - touching[best, second].mean(), atol=1e-12)
     heights = (squared_distances(centres, centres) ** 0.5).mean(axis=1, where=touching)
     assert_allclose(model.u_matrix_, heights.reshape(shape))
+
+
+def test_without_a_neighbourhood_the_steps_are_those_of_r():
+    x = bills()
+    # class::batchSOM(x, somgrid(3, 2), rep(0, 5), x[seq(1, 301, 60), ])$codes
+    lengths = [39.995588, 43.596875, 36.354545, 46.017204, 55.027273, 50.308333]
+    depths = [18.302941, 18.8625, 17.909091, 14.924731, 18.145455, 17.331944]
+    model = covey.SelfOrganizingMap((2, 3), init=x[:301:60], sigma=(0.1, 0.1), max_iter=5).fit(x)
+    assert_allclose(model.cluster_centers_.T, [lengths, depths], atol=1e-6)
 
 
 @TOPOLOGIES
