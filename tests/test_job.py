@@ -300,3 +300,10 @@ def test_tiny_tables_and_one_cluster():
     assert covey.cluster([0, 1, 10, 11, 12]).labels.to_list() == [1, 1, 0, 0, 0]
     assert covey.cluster([0, 1, 5], 3).dispersion == 0
     assert "1 cluster of" in str(covey.cluster(NUMBERS, 1))
+
+
+def test_an_empty_row_costs_no_other_row_its_label():
+    table = pl.DataFrame({"a": [1.0, 1.5, None, 8.0, 8.5], "b": [2.0, 2.5, None, 9.0, 9.5]})
+    result = covey.cluster(table, 2)
+    assert result.label(table)["cluster"].to_list() == result.labels.to_list()
+    assert result.labels.is_null().arg_true().to_list() == [2]

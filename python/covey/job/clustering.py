@@ -232,7 +232,7 @@ class Clustering(storage.Storable):
             if rule.is_soft:
                 results["confidence"] = rule.model.predict_proba(rows).max(axis=1)
             part = pl.DataFrame(results, self._result_types(), nan_to_null=True)
-            usable = encoded.usable
+            usable = pl.Series(encoded.usable)  # pl.when would take an array for one value
             parts.append(part if usable.all() else part.select(pl.when(usable).then(pl.all())))
         return pl.concat(parts)
 
