@@ -48,10 +48,27 @@ def planted(rows: int, columns: int) -> Labelled:
     return x, is_outlier
 
 
-def race(rows: int, columns: int) -> Race:
+def with_codes(rows: int, columns: int) -> Labelled:
+    """A quarter of the columns are cut into categories, which the forest gets as codes."""
+    x, is_outlier = planted(rows, columns)
+    for column in x.T[-columns // 4 :]:
+        column[:] = np.digitize(column, np.quantile(column, [0.4, 0.7, 0.9, 0.98]))
+    return x, is_outlier
+
+
+def covey_mixed(data: Labelled) -> Call:
+    import polars as pl
+
+    frame = pl.DataFrame(data[0])
+    coded = pl.col(frame.columns[-frame.width // 4 :])
+    return covey_scores((frame.with_columns(coded.cast(int).cast(str) + "th kind"), data[1]))
+
+
+def race(rows: int, columns: int, mixed: bool = False) -> Race:
     peers = {f"IsolationForest n_jobs={n}": partial(isolation_forest, jobs=n) for n in (1, -1)}
-    data = partial(planted, rows, columns)
-    return Race(f"outliers {rows}x{columns}", 5, data, covey_scores, peers, area_missed)
+    table, ours = (with_codes, covey_mixed) if mixed else (planted, covey_scores)
+    name = f"outliers {rows}x{columns}" + " mixed frame" * mixed
+    return Race(name, 5, partial(table, rows, columns), ours, peers, area_missed)
 
 
 def thinned(x: Array, is_outlier: Array, count: int) -> Labelled:
@@ -98,5 +115,6 @@ CASES = [
     race(100_000, 30),
     race(200_000, 100),
     race(1_000_000, 10),
+    race(300_000, 16, mixed=True),
     Survey("outliers AUC", ranking),
 ]

@@ -52,16 +52,18 @@ def roc(result: Any, scores: Any = None, *, positive: Any = None, ax: Axes | Non
         classes = result.classes or []
         named = [positive] if positive is not None or len(classes) <= 2 else classes[:_MOST_CURVES]
         named = [classes[place] for place in [result.place_of(name) for name in named]]
-        curves = {f"{canvas.plain(name, 24)}: ": result.roc(name) for name in named}
+        by = f" by {canvas.plain(result.model)}" * (len(named) == 1)
+        curves = {f"{canvas.plain(name, 24)}{by}: ": result.roc(name) for name in named}
     elif isinstance(result, Roc):
         curves = {"": result}
     else:
         curves = {"": metrics.roc_curve(result, scores, positive=positive)}
     ax = canvas.axes(ax, (5.5, 5))
+    if not ax.lines:  # several models may share the axes
+        ax.plot([0, 1], [0, 1], color=canvas.MUTED, ls=":", label="chance")
     for name, curve in curves.items():
         shown = _thinned(curve.fpr + curve.tpr)
         ax.plot(curve.fpr[shown], curve.tpr[shown], label=f"{name}AUC {curve.auc:.3f}")
-    ax.plot([0, 1], [0, 1], color=canvas.MUTED, ls=":", label="chance")
     ax.set(xlabel="1 − specificity", ylabel="sensitivity", xlim=(-0.02, 1), ylim=(0, 1.02))
     ax.legend(frameon=False, loc="lower right")
     return ax

@@ -17,6 +17,8 @@ def one_column(y: Any, rows: int | None, name: str = "y") -> NDArray[Any]:
     if y is None:
         raise ValueError(f"this model requires {name} to be passed, but the target {name} is None")
     values = np.asarray(y)
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real values or classes")
     if values.dtype.kind == "U" and isinstance(y, list | tuple):
         values = np.asarray(y, object)  # or a NaN among words would become the word "nan"
     if values.ndim == 2 and values.shape[1] == 1:

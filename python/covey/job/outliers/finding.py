@@ -148,5 +148,5 @@ def _threshold(scores: Floats, contamination: float | None) -> float:
         return float(np.quantile(scores, 1 - contamination))
     low, middle, high, top = np.quantile(scores, [0.25, 0.5, 0.75, 0.9])
     # With few columns, sound rows have a long tail of scores, which the quartiles do not show.
-    tail = min(top + 4 * (top - high), _PLAINLY_FAR)
+    tail = min(top + 7 * (top - high), _PLAINLY_FAR)
     return float(max(high + 3 * (high - low), 2 * middle, tail))

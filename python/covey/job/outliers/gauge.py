@@ -19,6 +19,7 @@ from covey.table.survey import Wishes, survey
 from covey.text import counted
 
 _SAMPLE_ROWS = 4096
+_USUAL = 0.05  # a category with this share of the commonest one's rows is no surprise
 _TENTHS_APART = 2.56  # a Gaussian's first and last decile, in standard deviations
 
 
@@ -139,5 +140,6 @@ def _spread(ordered: Floats) -> float:
 
 
 def _surprises(shares: NDArray[Any]) -> Floats:
-    """A category lies as far out as a Gaussian value that is as much rarer than the commonest."""
-    return np.asarray(np.sqrt(1 + 2 * np.log(shares.max() / shares)), np.float64)
+    """How far out each category lies: as far as a Gaussian value that is as rare."""
+    rarity = np.maximum(_USUAL * shares.max() / shares, 1)
+    return np.asarray(np.sqrt(1 + 2 * np.log(rarity)), np.float64)

@@ -21,6 +21,7 @@ Verdicts: TypeAlias = tuple[Floats, Labels]
 _SAMPLE_SIZE = 24
 _FEWEST_SAMPLES, _MOST_SAMPLES = 12, 64
 _SUSPECT = 0.2
+_NEARER = 0.6
 _NEIGHBOURS = 20
 _MOST_CLUSTERS = 12
 _REMOVED = 0.1
@@ -49,7 +50,7 @@ def isolation(pool: Matrix, owners: Labels, rows: int, seed: int) -> Callable[[M
     # A real segment may be far from the bulk too. Its rows are much nearer to each other.
     suspects = pool[~is_sound]
     with_them, without = (judge(among, size)(suspects)[0] for among in (pool, pool[is_sound]))
-    is_sound[~is_sound] = with_them < without / 2
+    is_sound[~is_sound] = with_them < _NEARER * without
     return judge(pool[is_sound], size)
 
 

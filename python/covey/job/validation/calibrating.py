@@ -35,6 +35,8 @@ def calibrate(
     preparation = groups.preparation
     names = preparation.locate(source)
     labels = groups._assign(source)["cluster"]
+    if not labels.count():
+        raise ValueError("no row of the table has a usable value, so none is in a cluster")
     source, response = with_response(source, response)
     if (name := find_response(source, response)) in names:
         raise ValueError(

@@ -83,8 +83,9 @@ class Validation:
 
         `baseline` is the best that one answer for all rows can score.
         """
-        held = self._held
-        return scores.tabulate(self._study.target, held.rows, held.answers[held.rows], held.errors)
+        held, is_crossed = self._held, self._splits.scheme not in ("holdout", "bootstrap")
+        answers = held.answers[held.rows]
+        return scores.tabulate(self._study.target, held.rows, answers, held.errors, is_crossed)
 
     @property
     def confusion(self) -> Confusion | None:

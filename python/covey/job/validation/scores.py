@@ -101,11 +101,20 @@ def spreads(trials: list[dict[str, float]]) -> Doubles:
     return np.asarray(np.ma.filled(table.std(axis=0), np.nan), np.float64)
 
 
-def tabulate(target: Target, rows: Places, answers: Answers, errors: Doubles) -> pl.DataFrame:
-    """Each `metric`, its `value`, the `low` and `high` ends of a 95% interval, and `baseline`."""
+def tabulate(
+    target: Target, rows: Places, answers: Answers, errors: Doubles, is_crossed: bool
+) -> pl.DataFrame:
+    """Each `metric`, its `value`, the `low` and `high` ends of a 95% interval, and `baseline`.
+
+    `is_crossed` says that the scored rows also trained each other's models.
+    """
     values, idle = measure(target, rows, answers), baselines(target, rows)
     table = []
     for (name, value), error in zip(values.items(), errors.tolist(), strict=True):
+        if name == "auc" and is_crossed:
+            # Two like rows of one class then lift each other. Without a real signal, every such
+            # accident counts twice, which doubles the variance.
+            error *= min(3 - 2 * value, 2) ** 0.5
         low, high = value - _Z * error, value + _Z * error
         if name in _SHARES:
             low, high = wilson(value, _evidence(name, value, error, target.values[rows]))

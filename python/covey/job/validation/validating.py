@@ -17,7 +17,7 @@ from covey.table import TableLike
 from covey.table.features import NumberColumn
 from covey.table.preparation import Preparation, open_table
 from covey.table.source import Source, unused_name
-from covey.table.survey import Names, Ordinal, as_names
+from covey.table.survey import Names, Ordinal, Wishes, as_names
 
 
 def validate(
@@ -88,7 +88,9 @@ def validate(
     units = Units.of(target, shared_ids(source, id), np.random.default_rng(seed))
     splits = Splits.of(scheme, folds, target, units, seed)
     features = source.select([feature.name for feature in roles.features]).collect()
-    study = _ModelStudy(features, target, replace(roles, repairs={}), recipe, scale)
+    grades = Wishes.resolve(source, ordinal=ordinal).ordinal
+    ranked = [name for name in grades if grades[name] is None and source.schema[name].is_numeric()]
+    study = _ModelStudy(features, target, replace(roles, repairs={}), recipe, scale, ranked)
     return Validation(str(recipe), study, splits, study.hold_out(splits))
 
 
@@ -96,6 +98,8 @@ def validate(
 class _ModelStudy(Study):
     recipe: Recipe
     scale: str | None
+    ranked: list[str]
+    """The ordinal columns whose grades are their own values, and so differ from fold to fold."""
 
     def fit(self, rows: Places) -> Fitted:
         # Only the roles come from the whole table, since a resample would hide a row counter.
@@ -105,12 +109,18 @@ class _ModelStudy(Study):
             columns=seen.columns,
             categorical=self.preparation.named("category"),
             ordinal={
-                f.name: f.grades for f in features if isinstance(f, NumberColumn) and f.grades
+                f.name: None if f.name in self.ranked and _varies(seen[f.name]) else f.grades
+                for f in features
+                if isinstance(f, NumberColumn) and f.grades
             },
             weights={f.name: f.weight for f in features},
             scale=self.scale,
         )
         return self.recipe.fit(preparation, seen, self.target, rows)
+
+
+def _varies(column: pl.Series) -> bool:
+    return column.drop_nulls().drop_nans().n_unique() > 1
 
 
 def with_response(source: Source, response: Any) -> tuple[Source, Any]:
