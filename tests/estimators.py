@@ -28,6 +28,8 @@ _RANDOM_START = {
 _ANGLES = _RANDOM_START | {"check_estimators_dtypes": "its table has a row of zeros"}
 _CODES = _RANDOM_START | {"check_clustering": "its numbers are all different categories"}
 
+_FLAT_Y = {"check_supervised_y_2d": "a y of one column is taken without a warning"}
+
 _NAMESAKE = dict.fromkeys(
     ("check_estimator_sparse_array", "check_estimator_sparse_matrix"),
     "they take any class named Scaler for one of their own, and set its with_mean",
@@ -71,5 +73,13 @@ ESTIMATORS = [
     Listed(covey.SPE(), rows=700),
     Listed(covey.SPE(cutoff=None, n_landmarks=100), rows=700),
     Listed(covey.KMedoids(3), rows=4_000, sklearn_exceptions=_RANDOM_START),
+    Listed(covey.ClusterClassifier(covey.KMeans(3)), sklearn_exceptions=_RANDOM_START | _FLAT_Y),
+    Listed(covey.LocalClassifier(), rows=3000, sklearn_exceptions=_FLAT_Y),
+    Listed(covey.LocalRegressor(), rows=3000, sklearn_exceptions=_FLAT_Y),
+    Listed(
+        covey.GeneticClusterRegressor(2, max_generations=10), rows=5000, sklearn_exceptions=_FLAT_Y
+    ),
+    Listed(covey.StepwiseRegression(), sklearn_exceptions=_FLAT_Y),
+    Listed(covey.GeneticFeatureSelector(1)),
     *(Listed(covey.Scaler(method), sklearn_exceptions=_NAMESAKE) for method in scaler.METHODS),
 ]

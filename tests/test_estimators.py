@@ -15,6 +15,7 @@ from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
 import covey
+from covey.supervised.base import Classifier, Supervised
 from estimators import ESTIMATORS
 from samples import blobs
 
@@ -46,9 +47,25 @@ def counts_clusters(listed):
     return "n_clusters" in listed.model.get_params()
 
 
+def response(model, table):
+    """A class or a value for each row, if the model needs one."""
+    if not isinstance(model, Supervised):
+        return None
+    x = blobs(len(table) if isinstance(table, np.ndarray) and len(table) else len(X))
+    values = abs(x[:, 0]) + x[:, 1] + np.sin(np.arange(len(x)))
+    return (values > np.median(values)) * 1 if isinstance(model, Classifier) else values
+
+
+def fitted(model, table, **options):
+    return clone(model).fit(table, response(model, table), **options)
+
+
 def result(listed, table):
-    """A clusterer's labels, or a transformer's output."""
+    """A clusterer's labels, a transformer's output, or a supervised model's answers."""
     model = clone(listed.model)
+    if isinstance(model, Supervised):
+        table = pa.table(table) if isinstance(table, pa.RecordBatchReader) else table
+        return answer(fitted(model, table), table)
     return model.fit_predict(table) if hasattr(model, "fit_predict") else model.fit_transform(table)
 
 
@@ -57,11 +74,11 @@ def answer(model, table):
 
 
 def bits(model):
-    fitted = {name: value for name, value in sorted(vars(model).items()) if name.endswith("_")}
+    state = {name: value for name, value in sorted(vars(model).items()) if name.endswith("_")}
     return {
         name: value.rows() if isinstance(value, pl.DataFrame) else np.asarray(value).tobytes()
-        for name, value in fitted.items()
-        if value is not None
+        for name, value in state.items()
+        if value is not None and not hasattr(value, "fit")
     }
 
 
@@ -106,7 +123,7 @@ def test_an_unusable_cell_is_named(listed, bad):
         result(listed, damaged.to_numpy())
     if hasattr(listed.model, "predict") or hasattr(listed.model, "transform"):
         with pytest.raises(ValueError, match="column 'c', row 17"):
-            answer(clone(listed.model).fit(FRAME), damaged)
+            answer(fitted(listed.model, FRAME), damaged)
 
 
 @each()
@@ -120,16 +137,16 @@ def test_an_empty_table_is_refused(listed):
 @pytest.mark.parametrize("n_clusters", [0, -1, 2.5, "3", True, 10**30])
 def test_a_senseless_cluster_count_is_refused(listed, n_clusters):
     with pytest.raises((ValueError, TypeError), match="n_clusters"):
-        clone(listed.model).set_params(n_clusters=n_clusters).fit(X)
+        fitted(clone(listed.model).set_params(n_clusters=n_clusters), X)
 
 
 @each(counts_clusters)
 def test_more_clusters_than_distinct_rows_is_refused_with_both_numbers(listed):
     with pytest.raises(ValueError, match=r"(?=.*\b7\b)(?=.*\b4\b)"):
-        clone(listed.model).set_params(n_clusters=7).fit(np.tile(X[:4], (25, 1)))
+        fitted(clone(listed.model).set_params(n_clusters=7), np.tile(X[:4], (25, 1)))
 
 
-@each(counts_clusters)
+@each(lambda listed: counts_clusters(listed) and hasattr(listed.model, "fit_predict"))
 def test_over_256_clusters(listed):
     labels = clone(listed.model).set_params(n_clusters=260).fit_predict(blobs(300))
     assert len(np.unique(labels)) > 256
@@ -140,7 +157,7 @@ def test_over_256_clusters(listed):
 @pytest.mark.parametrize("weights", [[-1.0] + [1] * 239, [np.nan] * 240, [1, 2], [0] * 240, 1e99])
 def test_senseless_weights_are_refused(listed, weights):
     with pytest.raises(ValueError, match="sample_weight"):
-        clone(listed.model).fit(X, sample_weight=weights)
+        fitted(listed.model, X, sample_weight=weights)
 
 
 @each(takes_weights)
@@ -149,8 +166,9 @@ def test_whole_weights_act_as_repeated_rows(listed):
     if "init" in model.get_params() and not isinstance(model, covey.BisectingKMeans):
         model.set_params(init=covey.KMeans(3).fit(X).cluster_centers_ + 0.5)
     weights = np.random.default_rng(0).integers(0, 4, len(X))
-    weighted = clone(model).fit(X, sample_weight=weights)
-    repeated = clone(model).fit(X.repeat(weights, axis=0))
+    weighted = fitted(model, X, sample_weight=weights)
+    y = response(model, X)
+    repeated = clone(model).fit(X.repeat(weights, axis=0), y if y is None else y.repeat(weights))
     method = "transform" if hasattr(model, "transform") else "predict"
     assert_allclose(getattr(weighted, method)(X), getattr(repeated, method)(X), atol=1e-7)
 
@@ -189,14 +207,15 @@ def test_every_container_gives_the_same_result(listed, tmp_path):
 
 @each(lambda listed: hasattr(listed.model, "transform") and "float32" not in listed.lacks)
 def test_float32_stays_float32(listed):
+    y = response(listed.model, X)
     for table in (X.astype(np.float32), FRAME.cast(pl.Float32)):
-        assert clone(listed.model).fit_transform(table).dtype == np.float32
-    assert clone(listed.model).fit_transform((X * 10).astype(np.int32)).dtype == np.float64
+        assert clone(listed.model).fit_transform(table, y).dtype == np.float32
+    assert clone(listed.model).fit_transform((X * 10).astype(np.int32), y).dtype == np.float64
 
 
 @with_method("predict", "transform")
 def test_columns_are_found_by_name(listed):
-    model = clone(listed.model).fit(FRAME)
+    model = fitted(listed.model, FRAME)
     assert list(model.feature_names_in_) == NAMES
     rearranged = FRAME.select(pl.lit("text").alias("note"), *reversed(NAMES))
     for table in (rearranged, rearranged.lazy(), rearranged.to_pandas(), X):
@@ -216,7 +235,7 @@ def test_an_unfitted_model_says_so(listed):
 @with_method("fit_predict")
 def test_labels(listed):
     for table in (X, (X / 3).round()):
-        model = clone(listed.model).fit(table)
+        model = fitted(listed.model, table)
         assert model.labels_.dtype == np.int32
         if "largest first" not in listed.lacks:
             assert (np.diff(np.bincount(model.labels_)) <= 0).all()
@@ -229,7 +248,7 @@ def test_threads_change_no_bit(listed):
     table = blobs(listed.rows, 6, spread=3)
 
     def fit(_=None):
-        return bits(clone(listed.model).fit(table))
+        return bits(fitted(listed.model, table))
 
     with covey.config(threads=1):
         expected = fit()
@@ -252,8 +271,8 @@ def test_every_instruction_set_agrees(listed, simd_level, monkeypatch):
 def test_a_forked_child_can_fit(listed):
     table = blobs(listed.rows, 6, spread=3)
     with covey.config(threads=2):
-        model = clone(listed.model).fit(table)
-        child = multiprocessing.get_context("fork").Process(target=model.fit, args=(table,))
+        model = fitted(listed.model, table)
+        child = multiprocessing.get_context("fork").Process(target=fitted, args=(model, table))
         child.start()
     child.join(120)
     child.kill()
@@ -262,7 +281,7 @@ def test_a_forked_child_can_fit(listed):
 
 @each()
 def test_saving_and_pickling_keep_everything(listed, tmp_path):
-    model = clone(listed.model).fit(FRAME)
+    model = fitted(listed.model, FRAME)
     model.save(tmp_path / "model.covey")
     for copy in (covey.load(tmp_path / "model.covey"), pickle.loads(pickle.dumps(model))):
         assert repr(copy) == repr(model)
