@@ -57,7 +57,9 @@ def test_a_stray_category(method, rows):
     assert found.row(9)[1:] == (True, "plan")
 
 
-@pytest.mark.parametrize(("usual", "stray"), [(0, 1), (False, True), ("on", "off")])
+@pytest.mark.parametrize(
+    ("usual", "stray"), [(0, 1), (False, True), ("on", "off"), ("5.5", "90.5")]
+)
 def test_the_exception_in_a_column_that_is_otherwise_constant(usual, stray):
     table = people(9000).with_columns(state=pl.Series([usual] * 8999 + [stray]))
     assert covey.outliers(table).row(-1)[1:] == (True, "state")

@@ -104,6 +104,11 @@ def test_neither_the_response_nor_an_id_is_a_feature(scheme):
         assert {x.shape[1] for x, _ in seen} == {4}
 
 
+def test_a_response_that_went_through_numpy_is_still_no_feature():
+    table = noise(40).with_columns(y=pl.Series([None, *(np.arange(39) ** 2).tolist()]))
+    assert {x.shape[1] for x, _ in fits(table, table["y"].to_numpy())} == {4}
+
+
 def test_rows_that_share_an_id_stay_together():
     table = noise(80).with_columns(key=np.arange(80) * 7, y=np.arange(80) % 2)
     thrice, model = pl.concat([table] * 3), KNeighborsClassifier(1)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from covey import _core
 from covey.settings import start_run
 from covey.table import Labels, Matrix, roles
-from covey.table.features import CategoryColumn, Feature, Floats, NumberColumn, kind_of
+from covey.table.features import CategoryColumn, Feature, Floats, NumberColumn
 from covey.table.preparation import Preparation
 from covey.table.roles import Verdict
 from covey.table.source import Source
@@ -100,19 +100,17 @@ def _with_others(feature: CategoryColumn) -> CategoryColumn:
 
 def _exceptions(column: pl.Series, wishes: Wishes) -> Verdict | None:
     """A column that is constant but for a few values is of no use to clusters, and of much here."""
-    weight = wishes.weights.get(column.name, 1.0)
-    if kind_of(column.dtype) in ("text", "flag"):
-        verdict = roles.as_category(column)
-        if verdict.feature:
-            verdict.feature.weight = weight
+    is_declared = column.name in wishes.categorical or column.name in wishes.ordinal
+    verdict = roles.as_category(column) if is_declared else roles.judge(column, len(column), True)
+    if not (feature := verdict.feature):
+        return None
+    feature.weight = wishes.weights.get(column.name, 1.0)
+    if isinstance(feature, CategoryColumn):
         return verdict
-    feature = NumberColumn(column.name, kind_of(column.dtype), weight=weight)
     values = feature.values(column)
     present = values[~np.isnan(values)].clip(-1e300, 1e300)
     usual = float(np.median(present))
     gaps = abs(present[present != usual] - usual)
-    if not len(gaps):
-        return None
     scale = float(np.median(gaps)) * (len(gaps) / len(present)) ** 0.5
     feature = replace(feature, fill=usual, centre=usual, scale=scale)
     return Verdict("number", f"constant but for {counted(len(gaps), 'value')}", feature)
@@ -129,7 +127,7 @@ def _scaled(feature: NumberColumn, column: pl.Series) -> NumberColumn:
 
 def _spread(ordered: Floats) -> float:
     """The spread of the bulk, so that a long tail stands out. The median is 0, the range 1."""
-    tenth, deviation = len(ordered) // 10, float(ordered.std())
+    tenth, deviation = max(len(ordered) // 10, int(len(ordered) >= 5)), float(ordered.std())
     if 2 * np.count_nonzero(ordered) > len(ordered):
         return max(float(ordered[-1 - tenth] - ordered[tenth]) / _TENTHS_APART, deviation / 5)
     if np.count_nonzero(np.diff(ordered)) == 1:  # a flag, which counts as two categories would

@@ -35,7 +35,7 @@ def isolation(pool: Matrix, owners: Labels, rows: int, seed: int) -> Callable[[M
     """A judge of `rows` rows, by their distance to the nearest in many samples of `pool`."""
     run, random = start_run("Outliers"), np.random.default_rng(seed)
     # Distances over many columns vary less from sample to sample, so fewer samples will do.
-    count = int(np.clip(max(800, 2**24 // rows) // len(owners), _FEWEST_SAMPLES, _MOST_SAMPLES))
+    count = int(np.clip(max(500, 2**24 // rows) // len(owners), _FEWEST_SAMPLES, _MOST_SAMPLES))
 
     def judge(among: Matrix, size: int) -> Callable[[Matrix], Verdicts]:
         picks = [random.choice(len(among), size, replace=False) for _ in range(count)]

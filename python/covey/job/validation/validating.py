@@ -14,7 +14,7 @@ from covey.job.validation.result import Validation
 from covey.job.validation.splits import Places, Splits, Units
 from covey.job.validation.study import Study
 from covey.table import TableLike
-from covey.table.features import NumberColumn
+from covey.table.features import NumberColumn, kind_of
 from covey.table.preparation import Preparation, open_table
 from covey.table.source import Source, unused_name
 from covey.table.survey import Names, Ordinal, Wishes, as_names
@@ -104,6 +104,8 @@ class _ModelStudy(Study):
     def fit(self, rows: Places) -> Fitted:
         # Only the roles come from the whole table, since a resample would hide a row counter.
         seen, features = self.table[rows], self.preparation.features
+        if not any(map(_varies, seen)):
+            raise ValueError("no feature varies among the training rows of one fold; bring more")
         preparation = Preparation.fit(
             seen,
             columns=seen.columns,
@@ -120,7 +122,8 @@ class _ModelStudy(Study):
 
 
 def _varies(column: pl.Series) -> bool:
-    return column.drop_nulls().drop_nans().n_unique() > 1
+    present = column.drop_nans() if column.dtype.is_float() else column
+    return present.drop_nulls().n_unique() > 1
 
 
 def with_response(source: Source, response: Any) -> tuple[Source, Any]:
@@ -135,12 +138,19 @@ def with_response(source: Source, response: Any) -> tuple[Source, Any]:
     source.hold()
     frame = source.select(source.schema.names()).collect()
     # A column that was taken from the table must not stay behind as a feature.
-    twins = (column.name for column in frame if column.equals(values))
+    twins = (column.name for column in frame if _are_twins(column, values))
     if name := next(twins, None):
         return source, name
     name = unused_name(values.name or "y", source.schema)
     joined = Source(frame.with_columns(values.alias(name)))
     return joined, name
+
+
+def _are_twins(a: pl.Series, b: pl.Series) -> bool:
+    """Whether two columns hold the same, although NumPy may have made a null NaN, or a flag 1."""
+    if all(kind_of(column.dtype) in ("number", "flag") for column in (a, b)):
+        a, b = (column.cast(pl.Float64).fill_nan(None) for column in (a, b))
+    return a.equals(b)
 
 
 def shared_ids(source: Source, id: Names) -> Places | None:
