@@ -1,5 +1,6 @@
 """Outliers: speed on large tables, and how well known outliers are ranked."""
 
+import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ from sklearn import datasets
 from sklearn.metrics import roc_auc_score
 
 from harness import Race, Survey
-from tables import Array, groups, public_numbers, public_path
+from tables import Array, MissingData, groups, public_numbers, public_path
 
 Call = Callable[[], Any]
 Labelled = tuple[Array, Array]
@@ -77,6 +78,19 @@ def thinned(x: Array, is_outlier: Array, count: int) -> Labelled:
     return np.delete(x, dropped, axis=0), np.delete(is_outlier, dropped)
 
 
+def from_mlbench(name: str, label: str) -> tuple[Array, Array]:
+    """The features and classes of a table in R's package `mlbench`."""
+    script = (
+        f'data({name}, package = "mlbench"); x <- data.matrix(subset({name}, select = -{label}))\n'
+        f'write.table(data.frame(x, {name}${label}), sep = ",", quote = FALSE, col.names = FALSE)'
+    )
+    done = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True)
+    if done.returncode:
+        raise MissingData("R needs the package mlbench (r-cran-mlbench)")
+    cells = np.array([line.split(",") for line in done.stdout.splitlines()])
+    return cells[:, 1:-1].astype(float), cells[:, -1]
+
+
 def labelled_tables() -> Iterator[tuple[str, Labelled]]:
     for name in ("cardio", "thyroid"):
         x = public_numbers(f"tables/outliers_{name}.parquet")
@@ -91,6 +105,17 @@ def labelled_tables() -> Iterator[tuple[str, Labelled]]:
     for name, outlying, count in (("wine", 0, 10), ("breast_cancer", 0, 21), ("digits", 0, 45)):
         x, classes = getattr(datasets, f"load_{name}")(return_X_y=True)
         yield f"scikit-learn's {name}", thinned(x, classes == outlying, count)
+    for name, label, outlying in (
+        ("Glass", "Type", ["6"]),
+        ("Ionosphere", "Class", ["bad"]),
+        ("PimaIndiansDiabetes", "diabetes", ["pos"]),
+        ("Satellite", "classes", ["cotton crop", "damp grey soil", "vegetation stubble"]),
+    ):
+        x, classes = from_mlbench(name, label)
+        yield name, (x, np.isin(classes, outlying))
+    yield "Satellite's cotton", thinned(x, classes == "cotton crop", 71)
+    x, classes = from_mlbench("Shuttle", "Class")
+    yield "Shuttle", (x[classes != "High"], classes[classes != "High"] != "Rad.Flow")
 
 
 def ranking() -> Iterator[str]:
