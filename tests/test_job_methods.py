@@ -43,6 +43,11 @@ def test_a_mixture_gives_no_component_to_a_category_a_count_or_filled_gaps():
     assert agreement(result, truth) > 0.99
 
 
+def test_a_mixture_of_categories_alone_leaves_no_cluster_empty():
+    table = pl.DataFrame({"kind": list("aabbcc") * 9})
+    assert covey.cluster(table, method="mixture").sizes == [18] * 3
+
+
 @pytest.mark.parametrize("method", ["mixture", "fuzzy"])
 def test_soft_methods_add_their_confidence(method):
     result = covey.cluster(TABLE, response="segment", method=method)

@@ -48,6 +48,7 @@ def floors(matrix: Matrix, preparation: Preparation, gap_shares: list[float]) ->
 
 
 class _Trial(NamedTuple):
+    has_idle_component: bool
     bic: float
     model: GaussianMixture
 
@@ -70,9 +71,15 @@ def choose(
     for kind in [model.covariance_type] if "covariance_type" in fixed else kinds:
         settings = model.get_params() | _BRIEF | {"covariance_type": kind}
         for size, trial in _climb(x, starts, settings):
-            best[size] = min(best.get(size, trial), trial, key=lambda trial: trial.bic)
-    size = k or min(best, key=lambda size: (size == 1, best[size].bic))
+            best[size] = min(best.get(size, trial), trial, key=lambda trial: trial[:2])
+    size = k or min(best, key=lambda size: (size == 1, *best[size][:2]))
     winner = best[size].model
+    # Components merge slowly, so only a longer fit shows it.
+    _fit(winner.set_params(warm_start=True, tol="auto", max_iter=300), x)
+    if _has_idle_component(winner) and "reg_covar" not in fixed:
+        # The floors have blurred away all that tells the rows apart, as among categories alone.
+        model.set_params(reg_covar=model.reg_covar / 30)
+        return choose(model, k, matrix, preparation, {*fixed, "reg_covar"}, seed)
     model.set_params(n_components=size, covariance_type=winner.covariance_type)
     if not {"n_init", "init_params", "means_init"} & set(fixed):
         start = {
@@ -92,6 +99,16 @@ def choose(
     )
 
 
+def _fit(model: GaussianMixture, x: Matrix) -> GaussianMixture:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return model.fit(x)
+
+
+def _has_idle_component(model: GaussianMixture) -> bool:
+    return len(np.unique(model.labels_)) < model.n_components
+
+
 def _climb(
     x: Matrix, starts: dict[int, KMeans], settings: dict[str, Any]
 ) -> Iterator[tuple[int, _Trial]]:
@@ -100,10 +117,8 @@ def _climb(
     for size, start in starts.items():
         model = GaussianMixture(**settings)
         model.set_params(n_components=size, means_init=start.cluster_centers_)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            bic = model.fit(x).bic(x)
-        yield size, _Trial(bic, model)
+        bic = _fit(model, x).bic(x)
+        yield size, _Trial(_has_idle_component(model), bic, model)
         lowest, since = (bic, 0) if bic < lowest else (lowest, since + 1)
         if since >= _PATIENCE:
             return

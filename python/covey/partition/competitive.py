@@ -56,6 +56,10 @@ class CompetitiveLearning(CentreSearch):
         rate, table = self._rate(), Table(X)
         with table.numbers() as x:
             problem = self._problem(table, x)
+            if rate:
+                # Such units never rest, but soon forget where they started.
+                forgotten = 2 + 30 * problem.n_clusters / (rate * max(len(x), 1))
+                problem.max_iter = int(min(problem.max_iter, forgotten))
             partition, wins = _core.fit_competitive(self._start_run(), x, problem, rate)
         self._keep(table, partition)
         self._memory = (self._centres(), wins)
