@@ -5,14 +5,21 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Self
+from typing import Any, Self
 
 from covey import _core, arguments
 from covey.progress import ProgressBar
+from covey.workers import Workers
 
+STREAM_INSTEAD = (
+    "this method needs all rows at once. Use a sample, or one that streams, such as "
+    "GeneticKMeans (the job's default), KPrototypes or PCA"
+)
+_LEEWAY = 2**27
 _MOST_THREADS = 1024
 _QUIET_SECONDS = 2.0
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
@@ -27,9 +34,11 @@ class _Settings:
     threads: int | None = None
     memory_limit: int | None = None
     progress: bool | None = None
+    dask: Workers | None = None
 
 
 _current = _Settings()
+_override: ContextVar[_Settings | None] = ContextVar("covey", default=None)
 
 
 class config:
@@ -41,9 +50,12 @@ class config:
         threads: How many threads work. The default is `COVEY_THREADS` if set, and otherwise
             what CPU affinity and the container allow. Results do not depend on it.
         memory_limit: The most that one call may allocate, in bytes or as text such as `"2GB"`.
-            The default is the memory of the machine or container.
+            The default is the memory of the machine or container. A file or query that needs
+            more is streamed, by the methods that can.
         progress: Whether work longer than two seconds shows a progress bar. By default it does
             in a terminal or a notebook.
+        dask: A `dask.distributed` client or a scheduler's address. Its workers then read the
+            files and Dask collections that are given to a method that streams.
 
     >>> with config(threads=1, memory_limit="2GB") as settings:
     ...     settings.threads, settings.memory_limit
@@ -56,6 +68,7 @@ class config:
         threads: int | _Keep | None = _Keep.CURRENT,
         memory_limit: int | str | _Keep | None = _Keep.CURRENT,
         progress: bool | _Keep | None = _Keep.CURRENT,
+        dask: Any = _Keep.CURRENT,
     ) -> None:
         global _current
         changed = self._previous = _current
@@ -67,7 +80,9 @@ class config:
             if not isinstance(progress, bool | None):
                 raise TypeError(f"progress must be True, False or None, not {progress!r}")
             changed = replace(changed, progress=progress)
-        _current = changed
+        if dask is not _Keep.CURRENT:
+            changed = replace(changed, dask=None if dask is None else Workers(dask))
+        self._own = _current = changed
 
     @property
     def threads(self) -> int:
@@ -85,29 +100,62 @@ class config:
     def __exit__(self, *_: object) -> None:
         global _current
         _current = self._previous
+        if self._own.dask and self._own.dask is not _current.dask:
+            self._own.dask.close()
 
     def __repr__(self) -> str:
         return (
             f"config(threads={self.threads}, memory_limit={self.memory_limit}, "
-            f"progress={_current.progress})"
+            f"progress={_current.progress}, dask={_current.dask and _current.dask.given!r})"
         )
+
+
+def in_force() -> _Settings:
+    """The settings of this thread."""
+    return _override.get() or _current
+
+
+@contextmanager
+def overridden(**changes: Any) -> Iterator[None]:
+    """Other settings for this thread alone."""
+    token = _override.set(replace(in_force(), **changes))
+    try:
+        yield
+    finally:
+        _override.reset(token)
+
+
+def with_leeway() -> AbstractContextManager[None]:
+    """Room for the sample that stands in for a streamed table, however low the limit is."""
+    return overridden(memory_limit=max(start_run("").memory_limit, _LEEWAY))
+
+
+def memory_budget() -> int:
+    """The bytes that a table and the work on it may take before it is streamed."""
+    return start_run("").memory_limit * 4 // 5
+
+
+def workers() -> Workers | None:
+    """The Dask cluster in force."""
+    return in_force().dask
 
 
 def start_run(title: str, random_state: object = 0) -> _core.Run:
     """What every call into the core takes first. `title` heads the progress bar."""
+    now = in_force()
     return _core.Run(
-        threads=_current.threads or _threads_from_environment(),
-        memory_limit=_current.memory_limit,
+        threads=now.threads or _threads_from_environment(),
+        memory_limit=now.memory_limit,
         simd=os.environ.get("COVEY_SIMD") or None,
         seed=arguments.seed(random_state),
-        on_progress=ProgressBar(title, _current.progress).show,
+        on_progress=ProgressBar(title, now.progress).show,
     )
 
 
 @contextmanager
 def progress_of(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """A progress bar for a loop in Python: the block reports each amount of `total` it has done."""
-    bar, lock = ProgressBar(title, _current.progress), threading.Lock()
+    bar, lock = ProgressBar(title, in_force().progress), threading.Lock()
     due, done = time.monotonic() + _QUIET_SECONDS, 0
 
     def advance(amount: int) -> None:

@@ -3,7 +3,7 @@
 Columns are handled without their names, because polars reads a name such as `^a$` as a pattern.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
@@ -25,28 +25,39 @@ _CODE = r"^(0\d|\+\d{8}|\d{20})"
 
 def typed(frame: pl.DataFrame, options: ReadOptions, separator: str = ",") -> pl.DataFrame:
     """Give each column of trimmed text its type. Floats among them had decimal points."""
-    marks = set()
+    return typed_with_marks(frame, options, separator)[0]
+
+
+def typed_with_marks(
+    frame: pl.DataFrame, options: ReadOptions, separator: str, words: Collection[str] = ()
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """`typed`, but with `words` left as text; and the decimal mark of each column that has one."""
+    marks: dict[str, str] = {}
     readings: dict[str, dict[str, pl.Series]] = {}
     for name, column in frame.to_dict().items():
         if column.dtype != pl.String:
-            marks |= {"."} if column.dtype.is_float() else set()
+            marks |= {name: "."} if column.dtype.is_float() else {}
+            continue
+        if name in words:
+            readings[name] = {}
             continue
         found = _readings(column.alias(""), options.markers(name), options.decimal or ".,")
         if name in options.verbatim:
             found = {m: n for m, n in found.items() if n.cast(pl.String).equals(column.alias(""))}
         readings[name] = found
         if len(found) == 1:
-            marks |= found.keys() - {""}
-    columns = frame.to_dict()
+            marks |= {name: mark for mark in found if mark}
+    columns, plain = frame.to_dict(), set(marks.values())
     for name, found in readings.items():
         text = columns[name].alias("")
         if len(found) > 1:
-            columns[name] = found[_settle_mark(name, text, marks, separator)]
+            marks[name] = _settle_mark(name, text, plain, separator)
+            columns[name] = found[marks[name]]
         elif found:
             (columns[name],) = found.values()
         elif name not in options.verbatim:
-            columns[name] = _as_words(text)
-    return pl.DataFrame(columns)
+            columns[name] = _as_words(text, flags=name not in words)
+    return pl.DataFrame(columns), marks
 
 
 def without_markers(column: pl.Expr, dtype: pl.DataType, markers: Sequence[str]) -> pl.Expr:
@@ -201,7 +212,7 @@ def _respelled(text: pl.Series) -> pl.Series:
     return text.to_frame().select(ungrouped.otherwise(cell)).to_series()
 
 
-def _as_words(text: pl.Series) -> pl.Series:
+def _as_words(text: pl.Series, flags: bool) -> pl.Series:
     # Gaps, codes and truth values are short, which spares long text the search for them.
     is_short = text.str.len_bytes() <= 5
     words = text.filter(is_short).unique()
@@ -209,4 +220,4 @@ def _as_words(text: pl.Series) -> pl.Series:
     gaps = gap_words(words)
     text = nulled(text, text.is_in(gaps)) if gaps else text
     left = set(words.filter(~words.is_in(gaps)).str.to_lowercase())
-    return text.str.len_bytes() == 4 if left and left <= {"true", "false"} else text
+    return text.str.len_bytes() == 4 if flags and left and left <= {"true", "false"} else text

@@ -6,6 +6,7 @@ import io
 import mmap
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -21,7 +22,7 @@ from covey.table.options import ReadOptions
 
 Bytes: TypeAlias = bytes | mmap.mmap
 
-_HEAD_BYTES = 2**18
+HEAD_BYTES = 2**18
 _SNIFFED_CHARACTERS = 20_000
 _SEPARATORS = [",", ";", "\t", "|", " "]
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -35,9 +36,9 @@ def as_utf8(raw: Bytes, encoding: str | None) -> Bytes:
     """The file's text in UTF-8: `raw` itself if it already is."""
     if encoding is None:
         # The stretch that tells most is the first one that is not plain ASCII.
-        stretches = (raw[at : at + _HEAD_BYTES] for at in range(0, len(raw), _HEAD_BYTES))
-        telling = next((part for part in stretches if not part.isascii()), raw[:_HEAD_BYTES])
-        found = chardet.detect(telling, max_bytes=_HEAD_BYTES - 4, include_encodings=_ENCODINGS)
+        stretches = (raw[at : at + HEAD_BYTES] for at in range(0, len(raw), HEAD_BYTES))
+        telling = next((part for part in stretches if not part.isascii()), raw[:HEAD_BYTES])
+        found = chardet.detect(telling, max_bytes=HEAD_BYTES - 4, include_encodings=_ENCODINGS)
         encoding = found["encoding"]
     if encoding in ("ascii", "utf-8", None) and raw[:3] != codecs.BOM_UTF8:
         return raw
@@ -51,35 +52,69 @@ def read_cells(source: Path | bytes, options: ReadOptions) -> tuple[pl.DataFrame
     """The table as trimmed text or, where that is safe, as numbers; and its separator."""
     raw: Bytes = source if isinstance(source, bytes) else _mapped(source)
     data = as_utf8(raw, options.encoding)
-    if re.search(rb"\r[^\n]", start := data[:_HEAD_BYTES]) and start.count(b"\n") < 2:
+    if re.search(rb"\r[^\n]", start := data[:HEAD_BYTES]) and start.count(b"\n") < 2:
         data = data[:].replace(b"\r", b"\n")
-    source = source if data is raw else data[:]
-    end = data.find(b"\n", _HEAD_BYTES)
-    head = data[: end if end > 0 else None].decode(errors="replace")
-    if head.count("\0") > len(head) / 10 or "\ufffd" in head[:4096]:
-        raise ValueError("it is not text, nor any other format that covey reads")
-    separator = options.separator or {"tsv": "\t"}.get(options.format or "") or _sniff(head)
-    lines, rows = _head_rows(head, separator)
-    if _SEPARATOR_LINE.match(head):
-        rows[0] = []
-    layout = find_layout(rows, False if options.format == "metaneural" else options.header)
-    body = [row for row in rows[layout.first :] if any(row) and not is_remark(row)]
-    width, header = _shape(layout, body, separator, options)
-    if not body:
-        return named(pl.DataFrame(schema=_text_schema(width)), header), separator
-    skip = lines[layout.first]
-    if separator == " ":
-        return named(_split_on_spaces(source, skip, width), header), separator
-    cells = None
-    if f'{separator} "' not in head and not (separator == "\t" and _has_tab_runs(body)):
-        read = partial(_read_with_polars, source, separator, skip, width)
-        numbers = _plain_numbers(body, header, options)
-        cells = read(numbers)
-        if numbers and (cells is None or _may_confuse_rows(cells, numbers)):
-            cells = read({})
-    if cells is None:
-        cells = _read_row_by_row(data[:], separator, skip, width).select(trimmed(pl.all()))
-    return named(cells, header), separator
+    dialect = Dialect.of(data, options)
+    return dialect.read(source if data is raw else data[:], data, options), dialect.separator
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a file's text is laid out, as its head shows.
+
+    Attributes:
+        skip: The number of lines above the first row of data.
+        is_regular: Whether polars is likely to read it as people would.
+        numbers: The columns that start as plain numbers, which polars can try to parse as it reads.
+    """
+
+    separator: str
+    skip: int | None
+    width: int
+    header: Row | None
+    is_regular: bool
+    numbers: dict[int, "_Plain"]
+
+    @classmethod
+    def of(cls, data: Bytes, options: ReadOptions) -> "Dialect":
+        """From the start of UTF-8 text. `skip` is `None` if that has no row of data."""
+        end = data.find(b"\n", HEAD_BYTES)
+        head = data[: end if end > 0 else None].decode(errors="replace")
+        if head.count("\0") > len(head) / 10 or "\ufffd" in head[:4096]:
+            raise ValueError("it is not text, nor any other format that covey reads")
+        separator = options.separator or {"tsv": "\t"}.get(options.format or "") or _sniff(head)
+        lines, rows = _head_rows(head, separator)
+        if _SEPARATOR_LINE.match(head):
+            rows[0] = []
+        layout = find_layout(rows, False if options.format == "metaneural" else options.header)
+        body = [row for row in rows[layout.first :] if any(row) and not is_remark(row)]
+        width, header = _shape(layout, body, separator, options)
+        is_odd = f'{separator} "' in head or (separator == "\t" and _has_tab_runs(body))
+        skip = lines[layout.first] if body else None
+        return cls(separator, skip, width, header, not is_odd, _plain_numbers(body, options))
+
+    def read(self, source: Path | bytes, data: Bytes, options: ReadOptions) -> pl.DataFrame:
+        """The cells of `source`, whose text is `data`."""
+        separator, skip, width = self.separator, self.skip, self.width
+        if skip is None:
+            return named(pl.DataFrame(schema=_text_schema(width)), self.header)
+        if separator == " ":
+            return named(_split_on_spaces(source, skip, width), self.header)
+        cells = None
+        if self.is_regular:
+            read = partial(_read_with_polars, source, separator, skip, width)
+            names = [*(self.header or ()), *[""] * (width + 1)]
+            numbers = {
+                i: plain
+                for i, plain in self.numbers.items()
+                if i < width and (names[i] or f"x{i + 1}") not in options.verbatim
+            }
+            cells = read(numbers)
+            if numbers and (cells is None or _may_confuse_rows(cells, numbers)):
+                cells = read({})
+        if cells is None:
+            cells = _read_row_by_row(data[:], separator, skip, width).select(trimmed(pl.all()))
+        return named(cells, self.header)
 
 
 def trimmed(text: pl.Expr) -> pl.Expr:
@@ -162,16 +197,12 @@ class _Plain(NamedTuple):
     gap: str
 
 
-def _plain_numbers(
-    body: Sequence[Row], header: Row | None, options: ReadOptions
-) -> dict[int, _Plain]:
-    """The columns that start as plain numbers, which polars can then try to parse as it reads."""
+def _plain_numbers(body: Sequence[Row], options: ReadOptions) -> dict[int, _Plain]:
     found = {}
     for i, cells in enumerate(zip(*body, strict=False)):
-        name = header[i] if header and i < len(header) and header[i] else f"x{i + 1}"
         numbers = list(filter(_PLAIN_NUMBER.fullmatch, cells))
         words = {*cells} - {*numbers, ""}
-        if name in options.verbatim or len(words) > 1 or not numbers:
+        if len(words) > 1 or not numbers:
             continue
         if all(word.lower() in GAPS for word in words):
             is_whole = all(number.lstrip("-").isdecimal() for number in numbers)

@@ -10,7 +10,7 @@ import re
 import sys
 import warnings
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +25,7 @@ from covey.table.schema import listed
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_DELIMITED = ("csv", "tsv", "text", "metaneural")
+DELIMITED = ("csv", "tsv", "text", "metaneural")
 _SIGNATURES = {
     "parquet": rb"PAR1[\x00-\x1f]",
     "arrow": rb"ARROW1\x00|\xff\xff\xff\xff",
@@ -81,14 +81,16 @@ def read(
 def scan(path: PathLike, options: ReadOptions | None = None) -> pl.LazyFrame:
     """`read`, as a lazy frame. Parquet and Arrow files are read only when it is collected."""
     options = options or ReadOptions()
-    parts = []
+    parts = {}
     separator = None
-    for file in _files(path):
+    for file in files_of(path):
         with reading_errors(file):
-            part, separator = _read_part(file, options)
-            parts.append((file, part, part.collect_schema().names()))
+            parts[file], separator = read_part(file, options)
+            parts[file].collect_schema()  # so that a damaged file is the one named
     with reading_errors(path):
-        frame = _joined(parts)
+        frame = joined(parts)
+        if separator is None:
+            require_same_types(parts)
         if separator is not None:
             # After joining, so that all parts agree on each column's type.
             table = cells.typed(frame.collect(), options, separator)
@@ -118,7 +120,8 @@ def reading_errors(path: PathLike) -> Iterator[None]:
         raise ValueError(f"cannot read {os.fspath(path)}: {reason}") from error
 
 
-def _files(path: PathLike) -> list[Path]:
+def files_of(path: PathLike) -> list[Path]:
+    """The files that a path, folder or glob stands for, in the order of their numbers."""
     named = Path(path).expanduser()
     if os.fspath(path) == "-" or (named.exists() and not named.is_dir()):
         return [named]
@@ -135,7 +138,7 @@ def _files(path: PathLike) -> list[Path]:
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
 
 
-def _read_part(file: Path, options: ReadOptions) -> tuple[pl.LazyFrame, str | None]:
+def read_part(file: Path, options: ReadOptions) -> tuple[pl.LazyFrame, str | None]:
     """One file's table and, if its cells have yet to be typed, its separator."""
     source: Path | bytes = file
     if str(file) == "-":
@@ -151,7 +154,7 @@ def _read_part(file: Path, options: ReadOptions) -> tuple[pl.LazyFrame, str | No
         return pl.scan_ipc(source, glob=False), None
     if not _start(source).strip():
         raise ValueError("the file is empty")
-    if kind in _DELIMITED:
+    if kind in DELIMITED:
         from covey.table.delimited import read_cells
 
         table, separator = read_cells(source, replace(options, format=kind))
@@ -176,10 +179,11 @@ def _read_typed(raw: bytes, kind: str, options: ReadOptions) -> pl.DataFrame:
 
             return read_arff(str(as_utf8(raw, options.encoding), "utf-8"))
         case _:
-            return _read_json(as_utf8(raw, options.encoding)[:])
+            return read_json(as_utf8(raw, options.encoding)[:])
 
 
-def _read_json(text: bytes) -> pl.DataFrame:
+def read_json(text: bytes) -> pl.DataFrame:
+    """An array of objects, or an object on each line."""
     is_array = text.lstrip().startswith(b"[")
     with suppress(pl.exceptions.PolarsError):
         reader = pl.read_json if is_array else pl.read_ndjson
@@ -234,6 +238,13 @@ def _content(source: Path | bytes) -> bytes:
     return source if isinstance(source, bytes) else source.read_bytes()
 
 
+def kind_of_file(file: Path, options: ReadOptions) -> str:
+    """The format of a regular file as it lies: `gzip`, or an Arrow `stream`, cannot be skipped in."""
+    start = _start(file)
+    kind = "gzip" if start.startswith(_GZIP) else _format_of(file, start, options.format)
+    return "stream" if kind == "arrow" and not start.startswith(b"ARROW1") else kind
+
+
 def _format_of(file: Path, start: bytes, given: str | None) -> str:
     # A model remembers its format, and must still read a later file that is plainly another.
     for kind, signature in _SIGNATURES.items():
@@ -243,7 +254,7 @@ def _format_of(file: Path, start: bytes, given: str | None) -> str:
         return given
     kind = format_named(Path(file.name.lower().removesuffix(".gz")).suffix)
     # Exports call text of any dialect .csv, .tsv or even .xls.
-    is_text = kind not in FORMATS or kind in _DELIMITED or file.suffix.lower() == ".xls"
+    is_text = kind not in FORMATS or kind in DELIMITED or file.suffix.lower() == ".xls"
     return "csv" if is_text else kind
 
 
@@ -257,16 +268,44 @@ def _partition(file: Path, source: Path | bytes) -> list[pl.Expr]:
     return [pl.lit(c).first() for c in values if c.name in keys and c.name not in stored]
 
 
-def _joined(parts: Sequence[tuple[Path, pl.LazyFrame, list[str]]]) -> pl.LazyFrame:
-    first, frame, names = parts[0]
+def joined(parts: Mapping[Path, pl.LazyFrame]) -> pl.LazyFrame:
+    """One table from those of several files."""
+    require_same_columns({file: part.collect_schema() for file, part in parts.items()})
+    frames = list(parts.values())
+    return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+
+
+def require_same_columns(columns: Mapping[Path, Collection[str]]) -> None:
+    """Refuse files that are not parts of one table."""
+    first, names = next(iter(columns.items()))
     if not names:
         raise ValueError("it holds no table")
-    for file, _, others in parts[1:]:
+    for file, others in columns.items():
         if odd := set(names) ^ set(others):
             raise ValueError(f"only one of {first} and {file} has {listed(sorted(odd))}")
-    if len(parts) == 1:
-        return frame
-    return pl.concat([part for _, part, _ in parts], how="diagonal_relaxed")
+
+
+def require_same_types(parts: Mapping[Path, pl.LazyFrame]) -> None:
+    """Refuse typed files in which a column is numbers here and something else there."""
+    seen: dict[str, tuple[Path, pl.DataType]] = {}
+    for file, part in parts.items():
+        for name, dtype in part.collect_schema().items():
+            if dtype != pl.Null:
+                first, known = seen.setdefault(name, (file, dtype))
+                if dtype.is_numeric() != known.is_numeric():
+                    raise ValueError(f"column {name!r} is {known} in {first}, but {dtype} in {file}")
+
+
+def conformed(part: pl.LazyFrame, schema: pl.Schema) -> pl.LazyFrame:
+    """One part of a table, with the columns of the whole in their order and of their types."""
+    own = part.collect_schema()
+    if own == schema:
+        return part
+    cells = {name: pl.nth(i) for i, name in enumerate(own)}
+    return part.select(
+        cells.get(name, pl.repeat(None, pl.len())).cast(dtype, strict=False).alias(name)
+        for name, dtype in schema.items()
+    )
 
 
 def _metaneural(table: pl.DataFrame) -> pl.DataFrame:

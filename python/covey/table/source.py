@@ -3,44 +3,47 @@
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from covey.settings import progress_of
+from covey.settings import with_leeway
+from covey.table import sampling
 from covey.table.frames import has_names, to_frame
-from covey.table.intake import TableLike, is_frame_like
+from covey.table.intake import TableLike, is_collection, is_frame_like
 from covey.table.options import ReadOptions
+from covey.table.parts import Parts
 from covey.table.reading import from_array, reading_errors, scan, with_gaps
 from covey.table.schema import require_columns
+from covey.table.splitting import split
 
-SAMPLE_ROWS = 2**17
-_BATCH_CELLS = 2**20
-_HELD_CELLS = 2**22
+_SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLED = 2**17, 2**23, 2**12
 
 
 class Source:
-    """A frame, array or file. A large Parquet or Arrow file is never held in memory whole.
+    """A frame, array, query or file. One that is large is never held in memory whole.
 
     Attributes:
         options: How it was read.
         data: The table as it was given, to which results are added.
-        lazy: The same with nulls for the user's missing values.
         is_named: Whether the columns came with names.
         sample_rows: About how many rows `sample` draws.
     """
 
     data: pl.DataFrame | pl.LazyFrame
+    _held: pl.DataFrame | None = None
 
     def __init__(self, table: TableLike, options: ReadOptions | None = None) -> None:
         self.options = options = options or ReadOptions()
-        self.is_named, self.sample_rows = True, SAMPLE_ROWS
-        self._path = table if isinstance(table, str | os.PathLike) else None
-        if self._path is not None:
-            self.data = scan(self._path, options)
+        self.is_named = True
+        is_path = isinstance(table, str | os.PathLike)
+        if (is_path or is_collection(table)) and (parts := split(table, options)):
+            self.parts, self.data, self.is_named = parts, parts.lazy(), parts.is_named
+        elif is_path:
+            with reading_errors(table):
+                self.data = self._held = scan(table, options).collect()
         elif isinstance(table, pl.LazyFrame):
             self.data = table
         elif is_frame_like(table) or isinstance(table, dict):
@@ -49,29 +52,33 @@ class Source:
         else:
             self.data = from_array(_as_array(table))
             self.is_named = bool(getattr(getattr(table, "dtype", None), "names", None))
-        self.lazy = self.data.lazy() if self._path else with_gaps(self.data.lazy(), options)
-        self.schema = self.lazy.collect_schema()
-        self._held: pl.DataFrame | None = None
+        self.schema = self.data.collect_schema()
+        by_cells = max(_SAMPLE_CELLS // max(len(self.schema), 1), _FEWEST_SAMPLED)
+        self.sample_rows = min(_SAMPLE_ROWS, by_cells)
         self._sample = pl.DataFrame()
 
     @cached_property
+    def parts(self) -> Parts:
+        """The rows, with nulls for the user's missing values. This is what first runs a query."""
+        if self._held is None:
+            if parts := split(self.data, self.options):
+                return parts
+            self._held = with_gaps(self.data.lazy(), self.options).collect()
+        return Parts.of_frame(self._held)
+
+    @property
     def height(self) -> int:
         """The number of rows."""
-        if self._held is not None:
-            return self._held.height
-        if self._path is None:
-            # Once only: a query may be slow, and may give its rows in another order each time.
-            self._held = self.lazy.collect()
-            return self._held.height
-        height: int = self._collect(self.lazy.select(pl.len())).item()
-        if height * len(self.schema) <= _HELD_CELLS:
-            self.hold()
-        return height
+        return self.parts.height
 
-    def hold(self) -> None:
-        """Read the table into memory, if it is not there yet."""
-        if self._path is not None and self._held is None:
-            self.data = self._held = self._collect(self.lazy)
+    @property
+    def is_held(self) -> bool:
+        """Whether all rows are in memory."""
+        return self.parts is not None and self._held is not None
+
+    def frame(self, names: Sequence[str]) -> pl.DataFrame:
+        """All rows of the named columns, whatever characters the names hold."""
+        return to_frame(self._held, names) if self.is_held else self.parts.collect(names)
 
     def find(self, names: Sequence[str]) -> list[str]:
         """The columns that `names` stand for, allowing for letter case, spaces and underscores."""
@@ -86,65 +93,25 @@ class Source:
         alike = [other for other in self.schema if _loosely(other) == _loosely(name)]
         return alike[0] if len(alike) == 1 else None
 
-    def select(self, names: Sequence[str]) -> pl.LazyFrame:
-        """The named columns, whatever characters the names hold."""
-        position = {name: i for i, name in enumerate(self.schema)}
-        rows = self.lazy if self._held is None else self._held.lazy()
-        return rows.select(pl.nth([position[name] for name in names]))
-
     def column(self, name: str) -> pl.Series:
         """All of one column."""
-        return self._collect(self.select([name])).to_series()
+        return self.frame([name]).to_series()
 
     def batches(self, names: Sequence[str]) -> Iterator[tuple[int, pl.DataFrame]]:
         """The named columns in order of rows: each batch after the index of its first row."""
-        size = max(_BATCH_CELLS // max(len(names), 16), 2**12)
-        if not self.height:
-            return
-        start = 0
-        with self._errors(), progress_of("Reading", self.height) as advance:
-            if self._held is None:
-                batches: Iterable[pl.DataFrame] = self.select(names).collect_batches(
-                    chunk_size=size
-                )
-            else:
-                batches = to_frame(self._held, names).iter_slices(size)
-            for batch in batches:
-                yield start, batch
-                start += batch.height
-                advance(batch.height)
+        if self.is_held:
+            return ((start, part.load(names)) for start, part in self.parts.placed())
+        return self.parts.each(names, lambda start, batch: (start, batch), here=True)
 
     def sample(self, names: Sequence[str]) -> pl.DataFrame:
         """The named columns of about `sample_rows` rows, which their content alone decides."""
-        if self.height <= 1.5 * self.sample_rows:
-            return self._collect(self.select(names))
         if not set(names) <= set(self._sample.columns):
-            self._sample = self._draw(names)
+            if self.height > 1.5 * self.sample_rows:
+                self._sample = sampling.draw(self.parts, names, self.sample_rows)
+            else:
+                with with_leeway():
+                    self._sample = self.frame(names)
         return to_frame(self._sample, names)
-
-    def _draw(self, names: Sequence[str]) -> pl.DataFrame:
-        hashes = np.empty(self.height, np.uint64)
-        cut = np.uint64(2**64 * self.sample_rows // self.height)
-        parts = []
-        for start, batch in self.batches(names):
-            hashed = hashes[start : start + batch.height] = batch.hash_rows().to_numpy()
-            parts.append(batch[np.flatnonzero(hashed < cut)].rechunk())
-        # Copies of a row are taken or left together, which would distort a table that has many.
-        ranked, many = np.sort(hashes), min(self.height // 1000, self.sample_rows // 20)
-        if (ranked[many:] == ranked[:-many]).any():
-            taken = np.zeros(self.height, bool)
-            taken[
-                hashes.argsort()[np.arange(self.sample_rows) * self.height // self.sample_rows]
-            ] = True
-            parts = [b.filter(taken[at : at + b.height]) for at, b in self.batches(names)]
-        return pl.concat(parts, rechunk=True)
-
-    def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
-        with self._errors():
-            return query.collect()
-
-    def _errors(self) -> AbstractContextManager[None]:
-        return reading_errors(self._path) if self._path else nullcontext()
 
 
 def exactly(name: str) -> pl.Expr:
