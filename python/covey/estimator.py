@@ -4,14 +4,18 @@ import inspect
 import os
 import sys
 import warnings
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable
+from functools import cached_property, partial, wraps
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey import _core, storage
+from covey import _core, arguments, storage
 from covey.settings import start_run
-from covey.table import Labels, Matrix, Schema, Table, TableLike
+from covey.table import Labels, Matrix, Schema, Table, TableLike, is_lazy, is_pipe, row_weights
+
+RowWise = TypeVar("RowWise", bound=Callable[..., Any])
 
 
 class ConvergenceWarning(UserWarning):
@@ -22,10 +26,30 @@ class NotFittedError(ValueError, AttributeError):
     """A model was used before `fit`."""
 
 
+def by_parts(method: RowWise) -> RowWise:
+    """Lets a method that gives arrays with an entry for each row of `X` take a streamed table."""
+
+    @wraps(method)
+    def streaming(self: "Estimator", X: TableLike) -> Any:
+        if not is_lazy(X):
+            return method(self, X)
+        from covey.table.parted import open_lazy
+
+        self._require_fitted()
+        rows = open_lazy(X, self._schema, streams=True)
+        return (
+            method(self, rows) if isinstance(rows, Table) else rows.gather(partial(streaming, self))
+        )
+
+    return cast(RowWise, streaming)
+
+
 class Estimator(storage.Storable):
     """Base of all estimators. A constructor only stores its arguments; `fit` checks them."""
 
     _schema: Schema
+    _streams = False
+    """Whether `fit` takes a table in parts."""
 
     if TYPE_CHECKING:
 
@@ -82,6 +106,26 @@ class Estimator(storage.Storable):
         self._require_fitted()
         return Table(X, self._schema, type(self).__name__)
 
+    def _rows(
+        self,
+        X: TableLike,
+        sample_weight: Any,
+        clusters: int = 0,
+        metric: str = "euclidean",
+        fitted: Schema | None = None,
+    ) -> tuple[Table, NDArray[np.float64] | None]:
+        """The rows of a fit that can stream, and their weights; if it must, a summary of them."""
+        if is_lazy(X):
+            from covey.table.parted import open_lazy
+
+            X = open_lazy(X, fitted, self._streams)
+            if not isinstance(X, Table):
+                seed = arguments.seed(getattr(self, "random_state", 0)) if clusters else 0
+                weights = row_weights(sample_weight, X.parts.height)
+                return X.summarised(weights, clusters, metric, seed)  # type: ignore[no-any-return]
+        table = Table(X, fitted, type(self).__name__)
+        return table, row_weights(sample_weight, len(table))
+
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise _not_fitted_error()(f"this {type(self).__name__} is not fitted; call fit first")
@@ -93,7 +137,10 @@ class Estimator(storage.Storable):
     def _state(self) -> dict[str, Any]:
         # A generator is spent by the fit and cannot be stored; like None, it promised no seed.
         spent = np.random.Generator | np.random.RandomState
-        return {k: None if isinstance(v, spent) else v for k, v in vars(self).items()}
+        return {k: None if isinstance(v, spent) else v for k, v in self.__getstate__().items()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_unlabelled"}
 
     def __repr__(self) -> str:
         changed = (
@@ -115,11 +162,24 @@ class Estimator(storage.Storable):
 class Clusterer(Estimator):
     """An estimator that labels the rows it is fitted on."""
 
-    labels_: Labels
+    @cached_property
+    def labels_(self) -> Labels:
+        """The cluster of each fitted row. Those of a streamed table take a pass, on first use."""
+        self._require_fitted()
+        if "_unlabelled" not in vars(self):
+            raise AttributeError("the copy of a streamed fit has no labels_; call predict")
+        return self.predict(self._unlabelled)  # type: ignore[attr-defined,no-any-return]
 
     def fit_predict(self, X: TableLike, y: Any = None, **fit_params: Any) -> Labels:
         """Fit, and return `labels_`."""
         return self.fit(X, y, **fit_params).labels_
+
+    def _keep_labels(self, table: Table, labels: Labels) -> None:
+        vars(self).pop("labels_" if table.whole else "_unlabelled", None)
+        if table.whole:
+            self._unlabelled = table.whole
+        else:
+            self.labels_ = labels
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -136,7 +196,8 @@ class Transformer(Estimator):
 
     def fit_transform(self, X: TableLike, y: Any = None, **fit_params: Any) -> Matrix:
         """Fit, and transform the same rows."""
-        table = Table(X)  # a stream can be read only once
+        streams = self._streams and is_lazy(X) and not is_pipe(X)
+        table = X if streams else Table(X)  # which may be possible to read only once
         return self.fit(table, y, **fit_params).transform(table)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:

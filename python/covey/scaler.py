@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey import _core, arguments
-from covey.estimator import Transformer
-from covey.table import Matrix, Table, TableLike, row_weights
+from covey.estimator import Transformer, by_parts
+from covey.table import Matrix, TableLike
 
 METHODS = ("standard", "mean_absolute", "robust", "range", "whiten")
 
@@ -34,6 +34,7 @@ class Scaler(Transformer):
 
     whitening_: NDArray[np.float64] | None
     _colouring: NDArray[np.float64] | None
+    _streams = True
 
     def __init__(self, method: str = "standard") -> None:
         self.method = method
@@ -41,17 +42,20 @@ class Scaler(Transformer):
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Measure the columns. `y` is ignored."""
         whiten = arguments.choice("method", self.method, METHODS) == "whiten"
-        table = Table(X)
-        weights = row_weights(sample_weight, len(table))
-        run = self._start_run()
+        table, weights = self._rows(X, sample_weight)
+        method, passes = "standard" if whiten else self.method, table.passes
         with table.numbers() as x:
-            columns = _core.measure_columns(run, x, weights, "standard" if whiten else self.method)
-            matrices = _core.whitening(run, x, weights, *columns) if whiten else (None, None)
+            run = self._start_run()
+            columns = _core.measure_columns(run, x, weights, method, passes)
+            matrices = (
+                _core.whitening(run, x, weights, *columns, passes) if whiten else (None, None)
+            )
         self.center_, self.scale_ = columns
         self.whitening_, self._colouring = matrices
         self._schema = table.schema
         return self
 
+    @by_parts
     def transform(self, X: TableLike) -> Matrix:
         """The scaled rows."""
         with self._fitted_columns(X).numbers() as x:

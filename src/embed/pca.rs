@@ -1,8 +1,10 @@
 //! Principal components, from the smaller of a table's two Gram matrices.
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
+use serde::{Deserialize, Serialize};
 
-use crate::fit::Step;
+use crate::fit::passes::{Pass, RowPass};
+use crate::fit::{Step, Table};
 use crate::numeric::eigen::{self, Leading, Pairs};
 use crate::numeric::moments::{Moments, median_row};
 use crate::numeric::products::{self, Centred, Pieces, Transposed, WithRoots};
@@ -57,25 +59,32 @@ pub struct Components {
     pub weight: f64,
 }
 
-/// All that PCA needs of some rows. Those of several shards add up if they share a pivot.
-#[derive(Debug, Clone)]
-pub struct Scatter {
-    pivot: Vec<f64>,
-    /// The products of the columns less the pivot, bordered by their sums and the weight.
-    products: Array2<f64>,
+/// The pass of PCA: the products of the columns less a pivot, which need only lie amid the rows,
+/// bordered by their sums and the weight.
+#[derive(Serialize, Deserialize)]
+pub struct Products {
+    /// What is taken from each row.
+    pub pivot: Vec<f64>,
+    /// Whether to multiply in `f64` rather than in the rows' own type.
+    pub wide: bool,
 }
 
-impl Scatter {
-    /// Measures rows about their `centre`, which need only lie amid them, multiplying in `E`.
-    pub fn of<T: Real, E: Real>(run: &Run, table: Centred<'_, T>) -> Result<Self> {
-        let products = products::crossed::<E>(run, &WithRoots(table))?;
-        Ok(Self { pivot: table.centre.to_vec(), products })
-    }
+impl Pass for Products {
+    const NAME: &str = "products";
+    type Stats = Array2<f64>;
 
-    /// Adds the rows of another shard.
-    pub fn merge(&mut self, other: &Self) {
-        assert_eq!(self.pivot, other.pivot, "shards must share a pivot");
-        self.products += &other.products;
+    fn merge(&self, products: &mut Array2<f64>, later: Array2<f64>) {
+        *products += &later;
+    }
+}
+
+impl RowPass for Products {
+    fn over<T: Real>(&self, run: &Run, table: (Rows<'_, T>, Weights<'_>)) -> Result<Array2<f64>> {
+        let table = WithRoots(Centred { rows: table.0, weights: table.1, centre: &self.pivot });
+        match self.wide {
+            true => products::crossed::<f64>(run, &table),
+            false => products::crossed::<T>(run, &table),
+        }
     }
 }
 
@@ -85,36 +94,38 @@ pub struct Decompose<'a> {
     pub run: &'a Run,
     /// How many components to keep.
     pub keep: Keep,
+    /// That of the [`Products`].
+    pub pivot: &'a [f64],
 }
 
 impl Step for Decompose<'_> {
     type Model = Components;
-    type Stats = Scatter;
+    type Stats = Array2<f64>;
 
-    fn advance(&self, model: &mut Components, stats: Scatter) -> Result<f64> {
-        let width = stats.pivot.len();
-        let (sums, weight) =
-            (stats.products.slice(s![width, ..width]), stats.products[(width, width)]);
+    fn advance(&self, model: &mut Components, products: Array2<f64>) -> Result<f64> {
+        let width = self.pivot.len();
+        let (sums, weight) = (products.slice(s![width, ..width]), products[(width, width)]);
         let shift = &sums / weight;
-        let scatter = Array2::from_shape_fn((width, width), |(i, j)| {
-            stats.products[(i, j)] - sums[i] * shift[j]
-        });
+        let scatter =
+            Array2::from_shape_fn((width, width), |(i, j)| products[(i, j)] - sums[i] * shift[j]);
         let (squares, axes) = leading_of(self.run, &scatter, self.keep)?;
         let column_squares = scatter.diag().mapv(|square| square.max(0.0));
-        let mean = (shift + ArrayView1::from(&stats.pivot)).to_vec();
+        let mean = (shift + ArrayView1::from(self.pivot)).to_vec();
         *model = Components { mean, axes, squares, column_squares, weight };
         Ok(0.0)
     }
 }
 
-/// The principal components of a table.
+/// The principal components of a table. One in parts always takes [`Solver::Covariance`].
 pub fn fit<T: Real>(
     run: &Run,
-    (rows, weights): (Rows<'_, T>, Weights<'_>),
+    table: Table<'_, T>,
     keep: Keep,
     solver: Solver,
 ) -> Result<Components> {
-    let side = rows.len().min(rows.width());
+    let ((rows, weights), is_held) = (table.held, table.parts.is_none());
+    let solver = if is_held { solver } else { Solver::Covariance };
+    let side = if is_held { rows.len().min(rows.width()) } else { rows.width() };
     let count = if let Keep::Count(count) = keep { count } else { side };
     require!((1..=side).contains(&count), "n_components must be from 1 to {side}");
     let square = if solver == Solver::Lanczos { 0.0 } else { 6.0 * (side as f64).powi(2) };
@@ -129,13 +140,13 @@ pub fn fit<T: Real>(
         Some(row) => rows.row(row).iter().map(|cell| cell.wide()).collect(),
         None => median_row(rows),
     };
-    let table = Centred { rows, weights, centre: &pivot };
     let mut found = None;
-    if size_of::<T>() < size_of::<f64>() {
-        found = solve::<T, T>(run, table, keep, solver)?.filter(Components::outweighs_f32_rounding);
+    if is_held && size_of::<T>() < size_of::<f64>() {
+        found = solve::<T, T>(run, table, &pivot, keep, solver)?
+            .filter(Components::outweighs_f32_rounding);
     }
     if found.is_none() {
-        found = solve::<T, f64>(run, table, keep, solver)?;
+        found = solve::<T, f64>(run, table, &pivot, keep, solver)?;
     }
     let Some(mut components) = found else {
         return Err(crate::Error::Invalid("the weighted sums overflow; rescale the table".into()));
@@ -148,11 +159,12 @@ pub fn fit<T: Real>(
 /// `None` if the squares overflow `E`.
 fn solve<T: Real, E: Real>(
     run: &Run,
-    table: Centred<'_, T>,
+    table: Table<'_, T>,
+    pivot: &[f64],
     keep: Keep,
     solver: Solver,
 ) -> Result<Option<Components>> {
-    let Centred { rows, weights, centre: pivot } = table;
+    let (rows, weights) = table.held;
     // A bad cell spoils its column's sum of squares, which spares clean tables a search for one.
     let fits = |squares: ArrayView1<'_, f64>| {
         let usable = squares.iter().all(|&square| square <= E::LARGEST.wide().min(1e30));
@@ -162,12 +174,13 @@ fn solve<T: Real, E: Real>(
         Ok(usable || (size_of::<E>() == size_of::<f64>() && squares.sum().is_finite()))
     };
     if solver == Solver::Covariance {
-        let scatter = Scatter::of::<T, E>(run, table)?;
-        if !fits(scatter.products.diag())? {
+        let wide = size_of::<E>() == size_of::<f64>();
+        let products = table.pass(run, &Products { pivot: pivot.to_vec(), wide })?;
+        if !fits(products.diag())? {
             return Ok(None);
         }
         let mut components = Components::default();
-        Decompose { run, keep }.advance(&mut components, scatter)?;
+        Decompose { run, keep, pivot }.advance(&mut components, products)?;
         return Ok(Some(components));
     }
     rows.require_usable(run)?;
@@ -176,7 +189,7 @@ fn solve<T: Real, E: Real>(
     if !fits(column_squares.view())? {
         return Ok(None);
     }
-    let centred = Centred { centre: &means, ..table };
+    let centred = Centred { rows, weights, centre: &means };
     let (squares, axes) = from_products::<E>(run, &centred, keep, solver)?;
     Ok(Some(Components { mean: means, axes, squares, column_squares, weight }))
 }
@@ -290,28 +303,5 @@ impl Components {
                 self.squares[i] = 0.0;
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::run_on;
-
-    #[test]
-    fn merged_shards_give_the_components_of_the_whole() {
-        let run = run_on(2);
-        let table =
-            Array2::from_shape_fn((500, 4), |(i, j)| ((i * (j + 2)) as f64).sin() * j as f64);
-        let (rows, weights, keep) = (Rows::of(&table), Weights::default(), Keep::Count(2));
-        let shard = |range| {
-            let table = Centred { rows: rows.slice(range), weights, centre: rows.row(0) };
-            Scatter::of::<f64, f64>(&run, table).unwrap()
-        };
-        let (mut scatter, mut streamed) = (shard(0..123), Components::default());
-        scatter.merge(&shard(123..500));
-        Decompose { run: &run, keep }.advance(&mut streamed, scatter).unwrap();
-        let whole = fit(&run, (rows, weights), keep, Solver::Covariance).unwrap();
-        assert!((streamed.squares - whole.squares).iter().all(|gap| gap.abs() < 1e-9));
     }
 }

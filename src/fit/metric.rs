@@ -1,6 +1,7 @@
 //! What a row costs at a centre, and so where the centre of a cluster lies.
 
 use ndarray::Array2;
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::evaluate::dispersion;
@@ -9,7 +10,7 @@ use crate::numeric::{Real, Rows, Weights};
 use crate::run::Run;
 
 /// The cost of a row at a centre.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub enum Metric {
     /// The squared distance. Centres are means.
     #[default]

@@ -5,6 +5,7 @@ mod driver;
 pub mod genetic;
 mod metric;
 pub mod numbering;
+pub mod passes;
 mod points;
 mod restarts;
 pub mod seeding;
@@ -13,5 +14,6 @@ pub mod summary;
 
 pub use driver::{Outcome, Shards, Step, Stop, iterate};
 pub use metric::Metric;
+pub use passes::Table;
 pub use points::{Points, require_distinct, too_few_rows};
 pub use restarts::{best_of, is_lower};

@@ -48,6 +48,24 @@ pub fn settle(
     Ok(sizes(labels, weights, clusters))
 }
 
+/// [`settle`] for rows that are not held. `measure(order)` reorders the model, unless the order
+/// is empty, and weighs its clusters: first in the order given, and just once if not `ranked`.
+pub fn settle_sizes(
+    order: Vec<usize>,
+    ranked: bool,
+    mut measure: impl FnMut(&[usize]) -> Result<Vec<f64>>,
+) -> Result<Vec<f64>> {
+    let mut sizes = measure(&order)?;
+    for _ in 0..sizes.len() + 8 {
+        let order = largest_first(&sizes, &[]);
+        if !ranked || order.is_sorted() {
+            break;
+        }
+        sizes = measure(&order)?;
+    }
+    Ok(sizes)
+}
+
 /// Gives the cluster `order[i]` the number `i`.
 pub fn renumber(labels: &mut [u32], order: &[usize]) {
     let mut numbers = vec![0; order.len()];

@@ -98,6 +98,11 @@ impl<T: Real> Summary<T> {
         Ok(())
     }
 
+    /// The rows and their weights.
+    pub fn into_parts(self) -> (Array2<T>, Vec<f64>) {
+        (self.rows, self.weights)
+    }
+
     /// The summary as points, unless it has too few distinct rows for `clusters`.
     pub fn points(&self, run: &Run, clusters: usize) -> Result<Option<Points<'_, T>>> {
         if self.weights.len() < clusters {

@@ -53,7 +53,7 @@ pub fn write<T: Real>(
 }
 
 /// Turns the bits of a float into an integer of the same order, and back.
-fn flip(bits: i64) -> i64 {
+pub fn flip(bits: i64) -> i64 {
     bits ^ ((bits >> 63) as u64 >> 1) as i64
 }
 

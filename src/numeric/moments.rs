@@ -1,6 +1,7 @@
 //! Sums over columns.
 
 use fearless_simd::dispatch;
+use serde::{Deserialize, Serialize};
 
 use super::{Real, Rows, Weights};
 use crate::Result;
@@ -12,7 +13,7 @@ pub fn rows_per_run(width: usize) -> usize {
 }
 
 /// The weighted mean and the population variance of each column.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Moments {
     /// The means.
     pub means: Vec<f64>,

@@ -235,16 +235,6 @@ pub fn transposed_times<E: Real>(
     Ok(Array2::from_shape_vec((width, outputs), out).expect("whole rows"))
 }
 
-/// The weighted mean of `(row - centre)ᵀ (row - centre)`.
-pub fn covariance<T: Real>(
-    run: &Run,
-    (rows, weights): (Rows<'_, T>, Weights<'_>),
-    centre: &[f64],
-) -> Result<Array2<f64>> {
-    let weight: f64 = (0..rows.len()).map(|row| weights.of(row)).sum();
-    Ok(crossed::<f64>(run, &Centred { rows, weights, centre })? / weight)
-}
-
 /// `(row - before) · matrix + after` for every row.
 pub fn project<T: Real>(
     run: &Run,

@@ -2,6 +2,7 @@
 
 use fearless_simd::{dispatch, prelude::*};
 use ndarray::{Array1, Array2};
+use serde::{Deserialize, Serialize};
 
 use super::band::{Anchors, BAND, Band, lanes};
 use super::elementary::constant;
@@ -16,7 +17,7 @@ const COLUMNS: usize = 4;
 
 /// For each centre, the weighted sums of 1, of the gaps from its pivot, and of their products.
 /// Sums over different rows merge as long as they are about the same centres.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Shares {
     /// What the gaps are from: the centres, as a band rounds them.
     pub pivots: Array2<f64>,

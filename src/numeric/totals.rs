@@ -2,6 +2,7 @@
 
 use fearless_simd::{dispatch, prelude::*};
 use ndarray::Array2;
+use serde::{Deserialize, Serialize};
 
 use super::simd::{load_wide, prefetch, store};
 use super::{Real, Rows, Weights};
@@ -23,7 +24,7 @@ pub struct Move {
 }
 
 /// Sums of `row - origin` by cluster. Rows without weight count for nothing.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Totals {
     width: usize,
     origin: Vec<f64>,
@@ -31,7 +32,7 @@ pub struct Totals {
     sizes: Vec<Size>,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 struct Size {
     weight: f64,
     rows: i64,

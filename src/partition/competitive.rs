@@ -139,6 +139,6 @@ impl Contest {
         let random = run.stream().branch(units.wins.iter().sum::<f64>() as usize).random();
         let units = Shuffled { rows, random }.measure(run, self, units)?;
         let (table, outcome) = ((rows, Weights::default()), Outcome::ONE_PASS);
-        Ok((Partition::around(run, table, units.centres.clone(), outcome, false)?, units))
+        Ok((Partition::around(run, table.into(), units.centres.clone(), outcome, false)?, units))
     }
 }

@@ -2,12 +2,14 @@
 
 use fearless_simd::{dispatch, prelude::*};
 use ndarray::Array2;
+use serde::{Deserialize, Serialize};
 
 use super::kmeans::{Partition, Problem, squared_shift};
-use crate::fit::{Points, Shards, Step, Stop, iterate, require_distinct};
+use crate::fit::passes::{Pass, RowPass};
+use crate::fit::{Points, Shards, Step, Stop, Table, iterate, require_distinct};
 use crate::numeric::band::{Anchors, BAND, Band, lanes};
 use crate::numeric::elementary::{by_precision, constant, exp2, log2};
-use crate::numeric::moments::{Moments, median_row};
+use crate::numeric::moments::median_row;
 use crate::numeric::shares::Shares;
 use crate::numeric::simd::store;
 use crate::numeric::{Real, Rows, Weights};
@@ -15,7 +17,7 @@ use crate::run::Run;
 use crate::{Result, nearest, require};
 
 /// The step of fuzzy c-means. Its change is the sum of the centres' squared shifts.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Fuzzy {
     /// The power to which memberships are raised; above 1.
     pub fuzziness: f64,
@@ -24,7 +26,7 @@ pub struct Fuzzy {
 }
 
 /// What a pass tells. Passes over different rows, for the same centres, merge.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Pull {
     /// The sums of the raised memberships, and of the rows weighted by them.
     pub shares: Shares,
@@ -53,23 +55,42 @@ impl Step for Fuzzy {
     }
 }
 
-impl<T: Real> Shards<Fuzzy> for (Rows<'_, T>, Weights<'_>) {
+/// The pass of fuzzy c-means.
+#[derive(Serialize, Deserialize)]
+pub struct Attract(Fuzzy, Array2<f64>);
+
+impl Pass for Attract {
+    const NAME: &str = "attract";
+    type Stats = Pull;
+
+    fn merge(&self, pull: &mut Pull, later: Pull) {
+        pull.merge(&later);
+    }
+}
+
+impl RowPass for Attract {
+    fn over<T: Real>(&self, run: &Run, table: (Rows<'_, T>, Weights<'_>)) -> Result<Pull> {
+        self.0.pull(run, table, Rows::of(&self.1))
+    }
+}
+
+impl<T: Real> Shards<Fuzzy> for Table<'_, T> {
     fn measure(&mut self, run: &Run, fuzzy: &Fuzzy, centres: &Array2<f64>) -> Result<Pull> {
-        fuzzy.pull(run, *self, Rows::of(centres))
+        self.pass(run, &Attract(*fuzzy, centres.clone()))
     }
 }
 
 /// Fits the centres, from those of k-means unless some are given. Also returns a pass over them.
 pub fn fit<T: Real>(
     run: &Run,
-    table: (Rows<'_, T>, Weights<'_>),
+    mut table: Table<'_, T>,
     problem: &Problem,
     fuzziness: f64,
 ) -> Result<(Partition<T>, Fuzzy, Pull)> {
-    let (rows, weights) = table;
+    let (rows, weights) = table.held;
     rows.require_usable(run)?;
-    require_distinct(run, table, "n_clusters", problem.clusters)?;
-    let variance = Moments::about(run, rows, weights, &median_row(rows))?.typical_variance();
+    require_distinct(run, table.held, "n_clusters", problem.clusters)?;
+    let variance = table.moments(run, &median_row(rows))?.typical_variance();
     let fuzzy = Fuzzy { fuzziness, spread: variance.sqrt() };
     let mut centres = match problem.given() {
         Some(centres) => centres.clone(),
@@ -83,9 +104,12 @@ pub fn fit<T: Real>(
     let least = if problem.tolerance > 0.0 { 100.0 * T::epsilon().wide().powi(2) } else { 0.0 };
     let stop =
         Stop { max_iter: problem.max_iter, tolerance: problem.tolerance.max(least) * variance };
-    let outcome = iterate(run, &fuzzy, &mut { table }, &mut centres, stop)?;
+    if table.parts.is_some() && problem.given().is_none() {
+        iterate(run, &fuzzy, &mut Table::from(table.held), &mut centres, stop)?;
+    }
+    let outcome = iterate(run, &fuzzy, &mut table, &mut centres, stop)?;
     let partition = Partition::around(run, table, centres, outcome, problem.given().is_none())?;
-    let pull = fuzzy.pull(run, table, Rows::of(&partition.centres.mapv(T::wide)))?;
+    let pull = table.measure(run, &fuzzy, &partition.centres.mapv(T::wide))?;
     Ok((partition, fuzzy, pull))
 }
 

@@ -2,10 +2,13 @@
 
 use fearless_simd::dispatch;
 use ndarray::{Array1, Array2};
+use serde::{Deserialize, Serialize};
 
-use super::kmeans::{Assignment, Partition};
+use super::kmeans::{Assignment, Parted, Partition};
 use crate::embed::pca::{self, Keep, Solver};
-use crate::fit::{Points, Shards, Step, Stop, iterate};
+use crate::evaluate::dispersion;
+use crate::fit::passes::{Pass, RowPass, add_up};
+use crate::fit::{Metric, Points, Shards, Step, Stop, Table, iterate};
 use crate::numeric::band::{Anchors, Band};
 use crate::numeric::moments::Moments;
 use crate::numeric::totals::Totals;
@@ -14,7 +17,7 @@ use crate::run::Run;
 use crate::{Result, nearest, require};
 
 /// Units in rows, a distance of 1 apart. In a hexagonal grid, odd rows are shifted to the right.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Grid {
     /// The number of rows.
     pub rows: usize,
@@ -157,6 +160,12 @@ impl<T: Real> Shards<Kohonen<'_>> for Assignment<'_, T> {
     }
 }
 
+impl Shards<Kohonen<'_>> for Parted<'_> {
+    fn measure(&mut self, _: &Run, _: &Kohonen<'_>, units: &Units) -> Result<Totals> {
+        Ok(self.assign(&units.centres, false)?.0)
+    }
+}
+
 /// A trained map.
 pub struct Map<T> {
     /// The units, and the rows that each wins.
@@ -172,10 +181,10 @@ pub struct Map<T> {
 /// Trains a map from `start`, or from a flat sheet on the first two principal components.
 pub fn fit<T: Real>(
     step: &Kohonen<'_>,
-    table: (Rows<'_, T>, Weights<'_>),
+    table: Table<'_, T>,
     start: Option<Array2<f64>>,
 ) -> Result<Map<T>> {
-    let (&Kohonen { run, grid, epochs, .. }, (rows, weights)) = (step, table);
+    let (&Kohonen { run, grid, epochs, .. }, (rows, weights)) = (step, table.held);
     let units = grid.rows as f64 * grid.columns as f64;
     require!(
         (1.0..=1e6).contains(&units),
@@ -189,19 +198,23 @@ pub fn fit<T: Real>(
         "use a smaller shape, or a sample of the rows",
     )?;
     let points = Points::new(run, rows, weights)?;
-    let moments = points.moments(run)?;
+    let moments = table.moments(run, points.sketch.encoding().origin())?;
     let centres = start.map_or_else(|| sheet(run, table, &moments, grid), Ok)?;
     require!(centres.dim() == (grid.units(), rows.width()), "init must have a row for each unit");
     let mut units = Units { centres, epoch: 0 };
     let stop = Stop { max_iter: epochs, tolerance: 0.0 };
-    let outcome = iterate(run, step, &mut Assignment::new(&points)?, &mut units, stop)?;
+    let outcome = match table.parts {
+        Some(parts) => {
+            iterate(run, step, &mut Parted::new(parts, Metric::Euclidean)?, &mut units, stop)
+        }
+        None => iterate(run, step, &mut Assignment::new(&points)?, &mut units, stop),
+    }?;
     let partition = Partition::around(run, table, units.centres, outcome, false)?;
 
-    let centres = partition.centres.mapv(T::wide);
-    let centres = Rows::of(&centres);
-    let distance =
-        crate::evaluate::dispersion::about(run, table, centres, &partition.labels, false)?;
-    let twists = twisted_weight(run, table, centres, grid, moments.typical_variance().sqrt())?;
+    let spread = moments.typical_variance().sqrt();
+    let judge = Judge { centres: partition.centres.mapv(T::wide), grid, spread };
+    let [distance, twists] = table.pass(run, &judge)?;
+    let centres = Rows::of(&judge.centres);
     let height = |unit: usize| {
         let gap = |other: usize| -> f64 {
             centres.row(unit).iter().zip(centres.row(other)).map(|(a, b)| (a - b).powi(2)).sum()
@@ -220,11 +233,11 @@ pub fn fit<T: Real>(
 /// The grid laid out flat, its longer side along the first principal component.
 fn sheet<T: Real>(
     run: &Run,
-    table: (Rows<'_, T>, Weights<'_>),
+    table: Table<'_, T>,
     moments: &Moments,
     grid: Grid,
 ) -> Result<Array2<f64>> {
-    let (len, width) = (table.0.len(), table.0.width());
+    let (len, width) = (table.held.0.len(), table.held.0.width());
     let mut centres = Array2::zeros((grid.units(), width)) + Array1::from(moments.means.clone());
     let keep = Keep::Count(2.min(len).min(width));
     let components = pca::fit(run, table, keep, Solver::choose(len, width, keep, None))?;
@@ -241,25 +254,41 @@ fn sheet<T: Real>(
     Ok(centres)
 }
 
-/// The weight of the rows whose two nearest units are not neighbours.
-fn twisted_weight<T: Real>(
-    run: &Run,
-    table: (Rows<'_, T>, Weights<'_>),
-    centres: Rows<'_, f64>,
+/// Sums the distances from rows to their units, and the weight of the rows whose two nearest
+/// units are not neighbours.
+#[derive(Serialize, Deserialize)]
+pub struct Judge {
+    centres: Array2<f64>,
     grid: Grid,
     spread: f64,
-) -> Result<f64> {
-    let positions: Vec<[f64; 2]> = (0..grid.units()).map(|unit| grid.position(unit)).collect();
-    let visit = |weight: &mut f64, band: &mut Band<'_, T>| {
-        band.measure(run);
-        let [best, second] = band.best_two(run);
-        for (row, (best, second)) in band.rows.clone().zip(best.into_iter().zip(second)) {
-            let (a, b) = (positions[best as usize], positions[second as usize]);
-            let apart = (a[0] - b[0]).abs().max((a[1] - b[1]).abs()) > 1.1;
-            *weight += f64::from(apart) * table.1.of(row);
-        }
-    };
-    let mut total = 0.0;
-    Anchors::new(centres, |_| spread).fold(run, table, || 0.0, visit, |weight| total += weight)?;
-    Ok(total)
+}
+
+impl Pass for Judge {
+    const NAME: &str = "judge";
+    type Stats = [f64; 2];
+
+    fn merge(&self, sums: &mut [f64; 2], later: [f64; 2]) {
+        add_up(sums, &later);
+    }
+}
+
+impl RowPass for Judge {
+    fn over<T: Real>(&self, run: &Run, table: (Rows<'_, T>, Weights<'_>)) -> Result<[f64; 2]> {
+        let (centres, grid) = (Rows::of(&self.centres), self.grid);
+        let positions: Vec<[f64; 2]> = (0..grid.units()).map(|unit| grid.position(unit)).collect();
+        let visit = |weight: &mut f64, band: &mut Band<'_, T>| {
+            band.measure(run);
+            let [best, second] = band.best_two(run);
+            for (row, (best, second)) in band.rows.clone().zip(best.into_iter().zip(second)) {
+                let (a, b) = (positions[best as usize], positions[second as usize]);
+                let apart = (a[0] - b[0]).abs().max((a[1] - b[1]).abs()) > 1.1;
+                *weight += f64::from(apart) * table.1.of(row);
+            }
+        };
+        let mut twists = 0.0;
+        let anchors = Anchors::new(centres, |_| self.spread);
+        anchors.fold(run, table, || 0.0, visit, |weight| twists += weight)?;
+        let labels = nearest::labels(run, table.0, centres)?;
+        Ok([dispersion::about(run, table, centres, &labels, false)?, twists])
+    }
 }

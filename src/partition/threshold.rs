@@ -115,7 +115,8 @@ pub fn fit<T: Real>(run: &Run, rows: Rows<'_, T>, threshold: f64) -> Result<Part
     }
     cover.recentre(run, &mut assignment, &mut best)?;
     let outcome = Outcome { iterations, converged: true };
-    let mut partition = Partition::around(run, (rows, Weights::default()), best, outcome, true)?;
+    let mut partition =
+        Partition::around(run, (rows, Weights::default()).into(), best, outcome, true)?;
     // Any centre without rows is numbered last.
     let used = partition.labels.iter().max().map_or(0, |&last| last as usize + 1);
     partition.centres = partition.centres.slice_axis(Axis(0), (..used).into()).to_owned();

@@ -7,7 +7,9 @@ use pyo3::types::PyDict;
 
 use super::arrays::{Floats, labels_array, matrix, owned, rows_of, weights_of, with_rows};
 use super::kmeans::{PyProblem, describe};
+use super::parts::PyParts;
 use super::run::PyRun;
+use crate::fit::Table;
 use crate::hierarchy::tree::Tree;
 use crate::partition::competitive::{Contest, Units};
 use crate::partition::fuzzy::{self, Fuzzy};
@@ -27,11 +29,12 @@ fn fit_fuzzy<'py>(
     weights: RowWeights<'py>,
     problem: PyProblem<'py>,
     fuzziness: f64,
+    parts: Option<PyParts>,
 ) -> PyResult<(Fields<'py>, f64, f64, f64)> {
     let problem = problem.into();
     with_rows!(x, rows => {
-        let table = (rows, weights_of(&weights, rows.len())?);
-        let (partition, fuzzy, pull) = run.call(py, |run| fuzzy::fit(run, table, &problem, fuzziness))?;
+        let held = (rows, weights_of(&weights, rows.len())?);
+        let (partition, fuzzy, pull) = run.call_with(py, parts, |run, parts| fuzzy::fit(run, Table { held, parts }, &problem, fuzziness))?;
         Ok((describe(py, partition)?, fuzzy.spread, pull.objective, pull.crispness))
     })
 }
@@ -149,13 +152,14 @@ fn fit_map<'py>(
     x: Floats<'py>,
     weights: RowWeights<'py>,
     training: PyTraining<'py>,
+    parts: Option<PyParts>,
 ) -> PyResult<(Fields<'py>, Vec<f64>, f64, f64)> {
     let PyTraining { shape: (rows, columns), hexagonal, sigma, max_iter: epochs, centres } =
         training;
     let (grid, start) = (Grid { rows, columns, hexagonal }, centres.as_ref().map(owned));
     with_rows!(x, rows => {
-        let table = (rows, weights_of(&weights, rows.len())?);
-        let map = run.call(py, |run| map::fit(&Kohonen { run, grid, sigma, epochs }, table, start))?;
+        let held = (rows, weights_of(&weights, rows.len())?);
+        let map = run.call_with(py, parts, |run, parts| map::fit(&Kohonen { run, grid, sigma, epochs }, Table { held, parts }, start))?;
         Ok((describe(py, map.partition)?, map.u_matrix, map.quantization_error, map.topographic_error))
     })
 }

@@ -9,10 +9,11 @@ use pyo3::types::PyDict;
 use super::arrays::{
     Floats, labels_array, labels_of, matrix, owned, rows_of, weights_of, with_rows,
 };
+use super::parts::PyParts;
 use super::run::PyRun;
 use crate::dissimilarity::prepare;
-use crate::fit::Metric;
 use crate::fit::summary::SampleSize;
+use crate::fit::{Metric, Table};
 use crate::partition::genetic;
 use crate::partition::kmeans::{self, Memory, Partition, Problem, Start};
 use crate::{Error, nearest, require};
@@ -83,11 +84,12 @@ fn fit_kmeans<'py>(
     weights: Option<PyReadonlyArray1<'py, f64>>,
     problem: PyProblem<'py>,
     n_init: Option<usize>,
+    parts: Option<PyParts>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let problem = problem.into();
     with_rows!(x, rows => {
-        let table = (rows, weights_of(&weights, rows.len())?);
-        describe(py, run.call(py, |run| kmeans::fit(run, table, &problem, n_init))?)
+        let held = (rows, weights_of(&weights, rows.len())?);
+        describe(py, run.call_with(py, parts, |run, parts| kmeans::fit(run, Table { held, parts }, &problem, n_init))?)
     })
 }
 
@@ -109,6 +111,7 @@ fn fit_genetic<'py>(
     weights: Option<PyReadonlyArray1<'py, f64>>,
     problem: PyProblem<'py>,
     breeding: PyBreeding,
+    parts: Option<PyParts>,
 ) -> PyResult<(Bound<'py, PyDict>, Bound<'py, PyAny>)> {
     let problem = problem.into();
     let options = genetic::Options {
@@ -118,8 +121,8 @@ fn fit_genetic<'py>(
         time_limit: breeding.time_limit.and_then(|limit| Duration::try_from_secs_f64(limit).ok()),
     };
     with_rows!(x, rows => {
-        let table = (rows, weights_of(&weights, rows.len())?);
-        let (partition, history) = run.call(py, |run| genetic::fit(run, table, &problem, &options))?;
+        let held = (rows, weights_of(&weights, rows.len())?);
+        let (partition, history) = run.call_with(py, parts, |run, parts| genetic::fit(run, Table { held, parts }, &problem, &options))?;
         let costs = history.iter().flat_map(|&(best, mean)| [best, mean]).collect();
         Ok((describe(py, partition)?, matrix(py, costs, history.len())))
     })

@@ -5,7 +5,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::arrays::{Floats, labels_array, matrix, owned, rows_of, weights_of, with_rows};
+use super::parts::PyParts;
 use super::run::PyRun;
+use crate::fit::Table;
 use crate::partition::kmeans::Start;
 use crate::partition::mixture::{self, Density, Fit, Options, Shape, Split};
 
@@ -59,11 +61,12 @@ fn fit_mixture<'py>(
     x: Floats<'py>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
     options: PyOptions<'py>,
+    parts: Option<PyParts>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let options = options.into();
     let Fit { gaussians, labels, history, outcome } = with_rows!(x, rows => {
-        let table = (rows, weights_of(&weights, rows.len())?);
-        run.call(py, |run| mixture::fit(run, table, &options))?
+        let held = (rows, weights_of(&weights, rows.len())?);
+        run.call_with(py, parts, |run, parts| mixture::fit(run, Table { held, parts }, &options))?
     });
     let fields = PyDict::new(py);
     fields.set_item("weights", gaussians.weights.into_pyarray(py))?;

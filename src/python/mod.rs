@@ -9,6 +9,7 @@ mod maps;
 mod medoids;
 mod mixture;
 mod network;
+mod parts;
 mod pca;
 mod prototypes;
 mod run;
@@ -31,6 +32,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     network::register(module)?;
     medoids::register(module)?;
     mixture::register(module)?;
+    parts::register(module)?;
     pca::register(module)?;
     prototypes::register(module)?;
     run::register(module)?;

@@ -34,8 +34,8 @@ impl FromPyObject<'_, '_> for PyParts {
 }
 
 impl Parts for PyParts {
-    fn ask(&self, name: &str, pass: &[u8]) -> Result<Vec<u8>> {
-        Python::attach(|py| self.ask.call1(py, (name, pass))?.extract(py)).map_err(|error| {
+    fn ask(&self, name: &str, request: &[u8]) -> Result<Vec<u8>> {
+        Python::attach(|py| self.ask.call1(py, (name, request))?.extract(py)).map_err(|error| {
             self.raised.get_or_init(|| error);
             Error::Cancelled
         })
@@ -77,34 +77,34 @@ macro_rules! with_pass {
 fn answer_pass<'py>(
     run: &PyRun,
     name: &str,
-    pass: &Bound<'py, pyo3::types::PyBytes>,
+    request: &Bound<'py, pyo3::types::PyBytes>,
     x: Floats<'py>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
     codes: Option<PyReadonlyArray2<'py, u32>>,
 ) -> PyResult<Vec<u8>> {
-    let (py, pass) = (pass.py(), pass.as_bytes());
+    let (py, request) = (request.py(), request.as_bytes());
     if let (Some(codes), Floats::Double(numbers)) = (&codes, &x) {
         let columns = (codes.as_array(), numbers.as_array());
         let table = Mixed::new(columns, weights_of(&weights, columns.0.ncols())?, 1.0)?;
-        return run.call(py, |run| pack(&unpack::<Vote>(pass)?.over(run, table)?));
+        return run.call(py, |run| pack(&unpack::<Vote>(request)?.over(run, table)?));
     }
     with_rows!(x, rows => {
         let table = (rows, weights_of(&weights, rows.len())?);
-        run.call(py, |run| with_pass!(name, P => pack(&unpack::<P>(pass)?.over(run, table)?)))
+        run.call(py, |run| with_pass!(name, P => pack(&unpack::<P>(request)?.over(run, table)?)))
     })
 }
 
 /// The statistics of some parts and of later ones, together.
 #[pyfunction]
-fn merge_answers(name: &str, pass: &[u8], earlier: &[u8], later: &[u8]) -> PyResult<Vec<u8>> {
-    fn merged<P: Pass>(pass: &[u8], earlier: &[u8], later: &[u8]) -> Result<Vec<u8>> {
+fn merge_answers(name: &str, request: &[u8], earlier: &[u8], later: &[u8]) -> PyResult<Vec<u8>> {
+    fn merged<P: Pass>(request: &[u8], earlier: &[u8], later: &[u8]) -> Result<Vec<u8>> {
         let mut stats = unpack(earlier)?;
-        unpack::<P>(pass)?.merge(&mut stats, unpack(later)?);
+        unpack::<P>(request)?.merge(&mut stats, unpack(later)?);
         pack(&stats)
     }
     Ok(match name {
-        Vote::NAME => merged::<Vote>(pass, earlier, later),
-        _ => with_pass!(name, P => merged::<P>(pass, earlier, later)),
+        Vote::NAME => merged::<Vote>(request, earlier, later),
+        _ => with_pass!(name, P => merged::<P>(request, earlier, later)),
     }?)
 }
 

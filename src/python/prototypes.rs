@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::arrays::{labels_array, owned, weights_of};
+use super::parts::PyParts;
 use super::run::PyRun;
 use crate::fit::summary::SampleSize;
 use crate::numeric::{Weights, codes};
@@ -48,6 +49,7 @@ fn fit_prototypes<'py>(
     columns: Pair<'py>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
     options: PyOptions<'py>,
+    parts: Option<PyParts>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let columns = (columns.0.as_array(), columns.1.as_array());
     let mut table = Mixed::new(columns, weights_of(&weights, columns.0.ncols())?, 1.0)?;
@@ -59,9 +61,9 @@ fn fit_prototypes<'py>(
         max_iter: options.max_iter,
         sample_size: options.sample_size.map_or(SampleSize::Auto, SampleSize::Rows),
     };
-    let fit = run.call(py, |run| {
+    let fit = run.call_with(py, parts, |run, parts| {
         table.gamma = gamma.unwrap_or_else(|| table.balanced_gamma());
-        prototypes::fit(run, &table, &options)
+        prototypes::fit(run, &table, parts, &options)
     })?;
     let fields = PyDict::new(py);
     fields.set_item("modes", fit.centres.modes.into_pyarray(py))?;

@@ -5,7 +5,9 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::arrays::{Floats, matrix, rows_of, weights_of, with_rows};
+use super::parts::PyParts;
 use super::run::PyRun;
+use crate::fit::Table;
 use crate::numeric::products;
 use crate::scaling::{self, Method};
 
@@ -19,6 +21,7 @@ fn measure_columns<'py>(
     x: Floats<'py>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
     method: &str,
+    parts: Option<PyParts>,
 ) -> PyResult<Pair<'py, PyArray1<f64>>> {
     let method = match method {
         "standard" => Method::Standard,
@@ -28,8 +31,8 @@ fn measure_columns<'py>(
         _ => return Err(PyValueError::new_err(format!("unknown method {method:?}"))),
     };
     let (centres, spreads) = with_rows!(x, rows => {
-        let table = (rows, weights_of(&weights, rows.len())?);
-        run.call(py, |run| scaling::measure(run, table, method))?
+        let held = (rows, weights_of(&weights, rows.len())?);
+        run.call_with(py, parts, |run, parts| scaling::measure(run, Table { held, parts }, method))?
     });
     Ok((centres.into_pyarray(py), spreads.into_pyarray(py)))
 }
@@ -43,10 +46,11 @@ fn whitening<'py>(
     weights: Option<PyReadonlyArray1<'py, f64>>,
     means: Vec<f64>,
     deviations: Vec<f64>,
+    parts: Option<PyParts>,
 ) -> PyResult<Pair<'py, PyArray2<f64>>> {
     let (forward, back) = with_rows!(x, rows => {
-        let table = (rows, weights_of(&weights, rows.len())?);
-        run.call(py, |run| scaling::whitening(run, table, &means, &deviations))?
+        let held = (rows, weights_of(&weights, rows.len())?);
+        run.call_with(py, parts, |run, parts| scaling::whitening(run, Table { held, parts }, &means, &deviations))?
     });
     Ok((forward.into_pyarray(py), back.into_pyarray(py)))
 }

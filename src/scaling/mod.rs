@@ -1,10 +1,17 @@
 //! Bringing columns to a common scale.
 
-use fearless_simd::dispatch;
-use ndarray::{Array2, ArrayView1, Axis};
+mod quantiles;
 
+use fearless_simd::dispatch;
+use ndarray::{Array2, ArrayView1, Axis, s};
+use serde::{Deserialize, Serialize};
+
+pub use quantiles::Digits;
+
+use crate::embed::pca::Products;
+use crate::fit::passes::{Pass, RowPass, Table, add_up};
 use crate::numeric::moments::{Moments, column_sums, median_row, rows_per_run};
-use crate::numeric::{Real, Rows, Weights, eigen, products};
+use crate::numeric::{Real, Rows, Weights, eigen};
 use crate::run::{Run, blocks, zeroed};
 use crate::{Result, require};
 
@@ -27,9 +34,10 @@ pub enum Method {
 /// Each column's centre and spread. A constant column has a spread of 1.
 pub fn measure<T: Real>(
     run: &Run,
-    (rows, weights): (Rows<'_, T>, Weights<'_>),
+    table: Table<'_, T>,
     method: Method,
 ) -> Result<(Vec<f64>, Vec<f64>)> {
+    let (rows, weights) = table.held;
     rows.require_usable(run)?;
     let counted = (0..rows.len()).find(|&row| weights.of(row) > 0.0);
     require!(counted.is_some(), "the table has no rows");
@@ -38,7 +46,7 @@ pub fn measure<T: Real>(
         (Some(_), Some(row)) => rows.row(row).iter().map(|cell| cell.wide()).collect(),
         _ => median_row(rows),
     };
-    let moments = || Moments::about(run, rows, weights, &pivot);
+    let moments = || table.moments(run, &pivot);
     let (centres, spreads): (Vec<f64>, Vec<f64>) = match method {
         Method::Standard => {
             let Moments { means, variances, .. } = moments()?;
@@ -46,14 +54,13 @@ pub fn measure<T: Real>(
         }
         Method::MeanAbsolute => {
             let Moments { means, weight, .. } = moments()?;
-            let [sums] = column_sums(run, rows, weights, &means, |gap| [gap.abs()])?;
+            let sums = table.pass(run, &Deviate(means.clone()))?;
             (means, sums.into_iter().map(|sum| sum / weight).collect())
         }
-        Method::Robust => {
-            let each = |column| Ok(median_and_spread(rows, weights, column));
-            run.map(0..rows.width(), each)?.into_iter().unzip()
+        Method::Robust => medians_and_spreads(run, table)?,
+        Method::Range => {
+            table.pass(run, &Extent)?.ranges.into_iter().map(|(a, b)| (a, b - a)).unzip()
         }
-        Method::Range => ranges(run, rows, weights)?.into_iter().map(|(a, b)| (a, b - a)).unzip(),
     };
     Ok((
         centres,
@@ -61,78 +68,112 @@ pub fn measure<T: Real>(
     ))
 }
 
-fn ranges<T: Real>(run: &Run, rows: Rows<'_, T>, weights: Weights<'_>) -> Result<Vec<(f64, f64)>> {
-    let none = vec![(f64::INFINITY, f64::NEG_INFINITY); rows.width()];
-    let widen = |range: &mut (f64, f64), (low, high): (f64, f64)| {
-        range.0 = if low < range.0 { low } else { range.0 };
-        range.1 = if high > range.1 { high } else { range.1 };
-    };
-    let fold = |block: std::ops::Range<usize>| {
-        let mut ranges = none.clone();
-        for row in block.filter(|&row| weights.of(row) > 0.0) {
-            let cells = rows.row(row).iter().map(|cell| (cell.wide(), cell.wide()));
-            ranges.iter_mut().zip(cells).for_each(|(range, cell)| widen(range, cell));
+/// Sums each column's distances from its centre.
+#[derive(Serialize, Deserialize)]
+pub struct Deviate(Vec<f64>);
+
+impl Pass for Deviate {
+    const NAME: &str = "deviate";
+    type Stats = Vec<f64>;
+
+    fn merge(&self, sums: &mut Vec<f64>, later: Vec<f64>) {
+        add_up(sums, &later);
+    }
+}
+
+impl RowPass for Deviate {
+    fn over<T: Real>(&self, run: &Run, table: (Rows<'_, T>, Weights<'_>)) -> Result<Vec<f64>> {
+        let [sums] = column_sums(run, table.0, table.1, &self.0, |gap| [gap.abs()])?;
+        Ok(sums)
+    }
+}
+
+/// Finds the [`Extremes`].
+#[derive(Serialize, Deserialize)]
+pub struct Extent;
+
+/// Of the rows that have weight: each column's least and greatest value, and their weights.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Extremes {
+    ranges: Vec<(f64, f64)>,
+    lightest: f64,
+    weight: f64,
+}
+
+impl Extremes {
+    #[inline]
+    fn widen(&mut self, ranges: impl Iterator<Item = (f64, f64)>, lightest: f64, weight: f64) {
+        for (range, (low, high)) in self.ranges.iter_mut().zip(ranges) {
+            range.0 = if low < range.0 { low } else { range.0 };
+            range.1 = if high > range.1 { high } else { range.1 };
         }
-        Ok(ranges)
-    };
-    let mut ranges = none.clone();
-    run.scan(blocks(rows.len(), Run::block_len(rows.len(), rows.width())), fold, |more| {
-        ranges.iter_mut().zip(more).for_each(|(range, more)| widen(range, more));
-    })?;
-    Ok(ranges)
+        (self.lightest, self.weight) = (self.lightest.min(lightest), self.weight + weight);
+    }
+}
+
+impl Pass for Extent {
+    const NAME: &str = "extent";
+    type Stats = Extremes;
+
+    fn merge(&self, found: &mut Extremes, later: Extremes) {
+        found.widen(later.ranges.into_iter(), later.lightest, later.weight);
+    }
+}
+
+impl RowPass for Extent {
+    fn over<T: Real>(&self, run: &Run, table: (Rows<'_, T>, Weights<'_>)) -> Result<Extremes> {
+        let (rows, weights) = table;
+        let ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); rows.width()];
+        let none = Extremes { ranges, lightest: f64::INFINITY, weight: 0.0 };
+        let fold = |block: std::ops::Range<usize>| {
+            let mut found = none.clone();
+            for row in block.filter(|&row| weights.of(row) > 0.0) {
+                let cells = rows.row(row).iter().map(|cell| (cell.wide(), cell.wide()));
+                found.widen(cells, weights.of(row), weights.of(row));
+            }
+            Ok(found)
+        };
+        let mut found = none.clone();
+        let tasks = blocks(rows.len(), Run::block_len(rows.len(), rows.width()));
+        run.scan(tasks, fold, |later| self.merge(&mut found, later))?;
+        Ok(found)
+    }
 }
 
 /// Quantiles interpolate as NumPy's do, and a weight counts as that many copies of its row.
-fn median_and_spread<T: Real>(
-    rows: Rows<'_, T>,
-    weights: Weights<'_>,
-    column: usize,
-) -> (f64, f64) {
-    let mut cells: Vec<(f64, f64)> = (0..rows.len())
-        .map(|row| (rows.row(row)[column].wide(), weights.of(row)))
-        .filter(|cell| cell.1 > 0.0)
-        .collect();
+fn medians_and_spreads<T: Real>(run: &Run, table: Table<'_, T>) -> Result<(Vec<f64>, Vec<f64>)> {
+    let Extremes { lightest, weight, .. } = table.pass(run, &Extent)?;
     // Weights below 1 are shares rather than counts: the lightest row stands for one copy.
-    let copy = cells.iter().map(|cell| cell.1).fold(1.0, f64::min);
-    let total: f64 = cells.iter().map(|cell| cell.1).sum();
-    let mut quantile = |share: f64| {
-        let rank = (total / copy - 1.0) * share;
-        let [below, above] = [0.5, 1.5].map(|to| at_weight(&mut cells, (rank.floor() + to) * copy));
-        below + (above - below) * rank.fract()
+    let copy = lightest.min(1.0);
+    let ranks = [0.25, 0.5, 0.75].map(|share| (weight / copy - 1.0) * share);
+    let targets = ranks.map(|rank| [0.5, 1.5].map(|to| (rank.floor() + to) * copy));
+    let median_and_spread = |values: Vec<f64>| {
+        let quartile =
+            |i: usize| values[2 * i] + (values[2 * i + 1] - values[2 * i]) * ranks[i].fract();
+        (quartile(1), quartile(2) - quartile(0))
     };
-    let (median, spread) = (quantile(0.5), quantile(0.75) - quantile(0.25));
+    let columns = quantiles::at_weights(run, table, targets.as_flattened())?;
+    let (medians, mut spreads): (Vec<_>, Vec<_>) =
+        columns.into_iter().map(median_and_spread).unzip();
     // A column that is mostly one value has no interquartile range, yet must lose its units.
-    let deviation =
-        || cells.iter().map(|cell| cell.1 * (cell.0 - median).abs()).sum::<f64>() / total;
-    (median, if spread > 0.0 { spread } else { deviation() })
-}
-
-/// The value at which the running weight of the sorted `cells` passes `target`.
-fn at_weight(mut cells: &mut [(f64, f64)], mut target: f64) -> f64 {
-    loop {
-        let (below, middle, above) =
-            cells.select_nth_unstable_by(cells.len() / 2, |a, b| a.0.total_cmp(&b.0));
-        let weight_below: f64 = below.iter().map(|cell| cell.1).sum();
-        if target < weight_below && !below.is_empty() {
-            cells = below;
-        } else if target < weight_below + middle.1 || above.is_empty() {
-            return middle.0;
-        } else {
-            target -= weight_below + middle.1;
-            cells = above;
+    if spreads.contains(&0.0) {
+        let sums = table.pass(run, &Deviate(medians.clone()))?;
+        for (spread, sum) in spreads.iter_mut().zip(sums).filter(|pair| *pair.0 == 0.0) {
+            *spread = sum / weight;
         }
     }
+    Ok((medians, spreads))
 }
 
 /// The symmetric matrix that decorrelates standardised rows, and the one that undoes it.
 /// A direction without variance maps to zero.
 pub fn whitening<T: Real>(
     run: &Run,
-    table: (Rows<'_, T>, Weights<'_>),
+    table: Table<'_, T>,
     means: &[f64],
     deviations: &[f64],
 ) -> Result<(Array2<f64>, Array2<f64>)> {
-    let width = table.0.width();
+    let width = table.held.0.width();
     require!(means.len() == width && deviations.len() == width, "one mean for each column");
     run.reserve(
         48.0 * width as f64 * width as f64,
@@ -140,8 +181,9 @@ pub fn whitening<T: Real>(
         "use method='standard'",
     )?;
     let deviations = ArrayView1::from(deviations);
-    let correlation =
-        products::covariance(run, table, means)? / deviations / deviations.insert_axis(Axis(1));
+    let products = table.pass(run, &Products { pivot: means.to_vec(), wide: true })?;
+    let covariance = &products.slice(s![..width, ..width]) / products[(width, width)];
+    let correlation = covariance / deviations / deviations.insert_axis(Axis(1));
     let (values, vectors) = eigen::symmetric(run, &correlation)?;
     // Cells rounded to `T` make noise of their own, in proportion to their size.
     let rounding = (0..width).filter(|&column| correlation[(column, column)] > 0.0).map(|column| {

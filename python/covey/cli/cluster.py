@@ -91,9 +91,7 @@ def deliver(args: argparse.Namespace, result: "Clustering", source: "Source") ->
 
 def write_labelled(result: "Clustering", source: "Source", path: str) -> None:
     """Stream `source` to `path` with its labels, and say if a new column had to be renamed."""
-    from covey.settings import progress_of
     from covey.table.writing import write
 
     output.warn_of_renamed(result.added(source))
-    with progress_of("Labelling", source.height) as advance:
-        write(result.labelling(source, advance), path)
+    write(result.labelling(source), path)

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from covey.cli import options, output
-from covey.job.fitting import SortedRows
+from covey.job.rows import SortedRows
 from covey.table.preparation import Preparation
 from covey.table.source import Source, unused_name
 from covey.table.writing import write
@@ -31,7 +31,7 @@ def measured_features(
         used = [
             name for name in source.find(args.columns or [*source.schema]) if name not in others
         ]
-        return source.select(used).collect(), np.arange(source.height), None
+        return source.frame(used), np.arange(source.height), None
     preparation = Preparation.fit(source, **options.columns(args), **wishes)
     rows = SortedRows.of(preparation, source)
     x = preparation.mixed(source)[rows.order] if args.metric == "gower" else rows.matrix

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from covey.settings import config
 
-GLOBAL_DEFAULTS = {"threads": None, "memory_limit": None, "seed": 0}
+GLOBAL_DEFAULTS = {"threads": None, "memory_limit": None, "dask": None, "seed": 0}
 _READING = ("format", "separator", "header", "sheet", "encoding", "decimal", "missing_values")
 _COLUMNS = ("id", "response", "columns", "exclude")
 _PREPARATION = ("scale", "categorical", "ordinal", "weights")
@@ -18,6 +18,9 @@ def add_global(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("any command", argument_default=argparse.SUPPRESS)
     group.add_argument("--threads", type=int, metavar="N", help="default: all cores")
     group.add_argument("--memory-limit", metavar="SIZE", help="such as 2GB; default: all memory")
+    group.add_argument(
+        "--dask", metavar="URL", help="a Dask scheduler whose workers read the table"
+    )
     group.add_argument("--seed", type=int, metavar="N", help="default: 0")
 
 
@@ -30,7 +33,7 @@ def settings(args: argparse.Namespace) -> "config":
         os.environ.setdefault("POLARS_MAX_THREADS", str(args.threads))
     from covey.settings import config
 
-    return config(**_given(args, ("threads", "memory_limit")))
+    return config(**_given(args, ("threads", "memory_limit", "dask")))
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:

@@ -111,9 +111,9 @@ def _names(args: argparse.Namespace, source: "Source", rows: "NDArray[np.intp]")
 
     if not args.id:
         return list(rows.tolist())
-    ids = source.select(source.find(args.id))
+    ids = source.frame(source.find(args.id))
     joined = pl.concat_str(pl.all(), separator=" ", ignore_nulls=True)
-    return ids.select(joined).collect().to_series().gather(rows).to_list()
+    return ids.select(joined).to_series().gather(rows).to_list()
 
 
 def _show(

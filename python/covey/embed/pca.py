@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey import _core, arguments
-from covey.estimator import Transformer
+from covey.estimator import Transformer, by_parts
 from covey.table import Matrix, Schema, Table, TableLike, row_weights
 
 # Whether each of scikit-learn's names asks for passes over the table.
@@ -51,6 +51,8 @@ class PCA(Transformer):
     ([[0.6, 0.8]], [1.0])
     """
 
+    _streams = True
+
     def __init__(
         self,
         n_components: int | float | None = None,
@@ -77,14 +79,15 @@ class PCA(Transformer):
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components. A weight counts as that many copies of its row; `y` is ignored."""
         iterate = _ITERATES[arguments.choice("svd_solver", self.svd_solver, _ITERATES)]
-        table = Table(X)
-        rows, rank = len(table), min(len(table), table.schema.width)
-        weights = row_weights(sample_weight, rows)
+        table, weights = self._rows(X, sample_weight)
+        rows, width = table.height, table.schema.width
+        count, share = self._wanted(rows, width)
         with table.numbers() as x:
-            count, share = self._wanted(*x.shape)
-            found = _core.fit_pca(self._start_run(seeded=False), x, weights, count, share, iterate)
+            run = self._start_run(seeded=False)
+            found = _core.fit_pca(run, x, weights, count, share, iterate, table.passes)
         # Weights below 1 are shares rather than counts: the lightest row stands for one copy.
-        one_row = 1.0 if weights is None else min(1.0, weights[weights > 0].min())
+        given = row_weights(sample_weight, rows)
+        one_row = 1.0 if given is None else min(1.0, given[given > 0].min())
         freedom = max(found["weight"] - one_row, one_row)
         squares, total = found["squares"], found["total"]
         self.mean_ = found["mean"]
@@ -93,7 +96,7 @@ class PCA(Transformer):
         self.explained_variance_ = squares / freedom
         self.explained_variance_ratio_ = squares / (total or 1.0)
         self.n_components_, self.n_samples_ = len(squares), rows
-        left_out = rank - len(squares)
+        left_out = min(rows, width) - len(squares)
         unexplained = max(total - float(squares.sum()), 0.0) / freedom
         self.noise_variance_ = unexplained / left_out if left_out else 0.0
         self.solver_ = found["solver"]
@@ -106,6 +109,7 @@ class PCA(Transformer):
         self._require_fitted()
         return np.asarray(self.components_.T * np.sqrt(self.explained_variance_))
 
+    @by_parts
     def transform(self, X: TableLike) -> Matrix:
         """The rows' coordinates along the components."""
         with self._fitted_columns(X).numbers() as x:
@@ -134,6 +138,7 @@ class PCA(Transformer):
         """The inverse of `get_covariance`, within the directions that have variance."""
         return np.linalg.pinv(self.get_covariance(), hermitian=True)
 
+    @by_parts
     def score_samples(self, X: TableLike) -> NDArray[np.float64]:
         """Each row's log-likelihood under probabilistic PCA, in the directions with variance."""
         with self._fitted_columns(X).numbers() as x:

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from covey.job import structure
+from covey.job.census import cluster_means
 from covey.job.ladder import distinct_rows, ladder
-from covey.job.profiles import cluster_means
 from covey.job.structure import CANDIDATES, TOUCHING, Evidence, spaced
 from covey.partition.kmeans import KMeans
 from covey.table import Labels, Matrix
@@ -39,9 +39,9 @@ class Choice:
     candidates: pl.DataFrame
     reason: str
 
-    def joined(self, final: Evidence) -> Evidence:
-        """`final`, among the scores of the other candidates."""
-        others = self.candidates.with_columns(chosen=False)
+    def joined(self, final: Evidence, scale: float) -> Evidence:
+        """`final`, among the other candidates, whose rows each stood for `scale` of the table's."""
+        others = self.candidates.with_columns(pl.col("dispersion") * scale, chosen=False)
         candidates = others.update(final.candidates, on="k", how="full").sort("k")
         return replace(final, candidates=candidates, reason=self.reason)
 

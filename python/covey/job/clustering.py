@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, overload
 
@@ -14,9 +14,13 @@ from covey.job import drift, summary
 from covey.job.methods import Rule, takes_mixed
 from covey.job.profiles import Profile
 from covey.job.structure import Evidence, View
+from covey.settings import start_run
 from covey.table import TableLike
+from covey.table.frames import to_frame
+from covey.table.options import ReadOptions
 from covey.table.preparation import Preparation
 from covey.table.source import Source, exactly, unused_name
+from covey.table.splitting import can_skip
 
 if TYPE_CHECKING:
     from covey.job.validation.result import Validation
@@ -40,7 +44,7 @@ class Clustering(storage.Storable):
     _evidence: Evidence
     _baseline: list[drift.Spread]
     _seed: int
-    _labels: pl.Series | None
+    _labels: pl.Series | Source | None
     _view: View | None
 
     @property
@@ -55,9 +59,14 @@ class Clustering(storage.Storable):
 
     @property
     def labels(self) -> pl.Series:
-        """The cluster of each fitted row, in input order; null for a row with no usable value."""
+        """The cluster of each fitted row, in input order; null for a row with no usable value.
+
+        Those of a streamed table take a pass over it, on first use.
+        """
         if self._labels is None:
             raise AttributeError("a saved model holds no labels; call label(table)")
+        if isinstance(self._labels, Source):
+            self._labels = self.clusters_of(self._labels)
         return self._labels
 
     @property
@@ -104,28 +113,44 @@ class Clustering(storage.Storable):
     def label(self, table: TableLike, **reading: Any) -> pl.DataFrame | pl.LazyFrame:
         """`table` with `cluster` and `distance` added, and `confidence` for a soft method.
 
-        A `LazyFrame` stays lazy. A name that is taken gets a suffix, as in `distance_2`. `reading`
-        overrides the remembered options of `covey.read`.
+        A `LazyFrame` stays lazy, and a table beyond `memory_limit` comes back as one, to be sunk.
+        A name that is taken gets a suffix, as in `distance_2`. `reading` overrides the remembered
+        options of `covey.read`.
 
         Raises:
             ValueError: If a needed column is missing, or holds something else than at the fit.
         """
         source = self.preparation.open(table, **reading)
         if isinstance(table, pl.LazyFrame):
-            return self.labelling(source)
-        source.hold()
-        return source.data.lazy().collect().hstack(self._assign(source).rename(self.added(source)))
+            # Polars would read far ahead of the labelling, and pass the limit.
+            in_parts = can_skip(table) and not source.options.missing_values and not _fits(source)
+            return self.labelling(source) if in_parts else self._labelling_by_polars(source)
+        labelled = self.labelling(source)
+        if not source.is_held and not _fits(source):
+            return labelled
+        return labelled.collect()
 
-    def labelling(
-        self, source: Source, on_rows: Callable[[int], None] | None = None
-    ) -> pl.LazyFrame:
-        """`label` as a query, which holds only a few batches of rows at a time."""
-        names = self.preparation.locate(source)
-        results = self._results(names, on_rows).struct.rename_fields(
-            list(self.added(source).values())
+    def labelling(self, source: Source) -> pl.LazyFrame:
+        """`label` as a query, which holds only a few parts of a large table at a time."""
+        names, added = self.preparation.locate(source), self.added(source)
+        if source.is_held:
+            parts = source.parts.each(names, self._assign, here=True)
+            results = pl.concat([pl.DataFrame(schema=self._result_types()), *parts])
+            return source.data.lazy().collect().hstack(results.rename(added)).lazy()
+
+        def with_results(start: int, part: pl.DataFrame) -> pl.DataFrame:
+            return part.hstack(self._assign(start, to_frame(part, names)).rename(added))
+
+        types = {added[name]: dtype for name, dtype in self._result_types().items()}
+        return source.parts.lazy(with_results, pl.Schema(types))
+
+    def clusters_of(self, source: Source) -> pl.Series:
+        """The `cluster` column of `label`, alone."""
+        start_run("").reserve(
+            4 * source.height, "a label for each row", "sink label(table) to a file"
         )
-        holder = unused_name("covey", [*source.schema, *self.added(source).values()])
-        return source.data.lazy().with_columns(results.alias(holder)).unnest(holder)
+        parts = source.parts.each(self.preparation.locate(source), self._assign, here=True)
+        return pl.concat([pl.Series("cluster", [], pl.Int32), *(part["cluster"] for part in parts)])
 
     def added(self, source: Source) -> dict[str, str]:
         """The columns that `label` adds, and the names that they get in `source`."""
@@ -134,7 +159,7 @@ class Clustering(storage.Storable):
     def expr(self) -> pl.Expr:
         """The cluster as a polars expression, for `with_columns` in lazy and streaming queries."""
         names = [feature.name for feature in self.preparation.features]
-        return self._results(names).struct.field("cluster")
+        return self._results(names, self.preparation.reading).struct.field("cluster")
 
     def check(self, table: TableLike, **reading: Any) -> pl.DataFrame:
         """How `table` differs from the fitted one: each `column`, `problem` and number of `rows`.
@@ -201,40 +226,45 @@ class Clustering(storage.Storable):
         types: dict[str, type[pl.DataType]] = {"cluster": pl.Int32, "distance": pl.Float64}
         return types | {"confidence": pl.Float64} if self._rule.is_soft else types
 
-    def _results(
-        self, names: Sequence[str], on_rows: Callable[[int], None] | None = None
-    ) -> pl.Expr:
+    def _labelling_by_polars(self, source: Source) -> pl.LazyFrame:
+        added = list(self.added(source).values())
+        results = self._results(self.preparation.locate(source), source.options)
+        holder = unused_name("covey", [*source.schema, *added])
+        labelled = source.data.lazy().with_columns(
+            results.struct.rename_fields(added).alias(holder)
+        )
+        return labelled.unnest(holder)
+
+    def _results(self, names: Sequence[str], options: ReadOptions) -> pl.Expr:
         own = [feature.name for feature in self.preparation.features]
 
         def assign(columns: Sequence[pl.Series]) -> pl.Series:
-            batch = self.preparation.open(pl.DataFrame(dict(zip(own, columns, strict=True))))
-            if on_rows:
-                on_rows(batch.height)
-            return self._assign(batch, is_whole=False).to_struct()
+            batch = Source(pl.DataFrame(dict(zip(own, columns, strict=True))), options)
+            return self._assign(None, batch.frame(self.preparation.locate(batch))).to_struct()
 
         dtype = pl.Struct(self._result_types())
         return pl.map_batches(list(map(exactly, names)), assign, dtype, is_elementwise=True)
 
-    def _assign(self, source: Source, is_whole: bool = True) -> pl.DataFrame:
+    def _assign(self, start: int | None, part: pl.DataFrame) -> pl.DataFrame:
+        """The new columns for the features of some rows, whose `start` errors count from."""
         preparation, rule = self.preparation, self._rule
-        parts = [pl.DataFrame(schema=self._result_types())]
-        for start, batch in source.batches(preparation.locate(source)):
-            values = preparation.values(batch, start if is_whole else None)
-            encoded = preparation.encode_values(values)
-            rows = preparation.mixed_values(values) if takes_mixed(rule.model) else encoded.matrix
-            labels, distances = rule.place(rows, encoded.matrix)
-            if encoded.capped:
-                # A wild value does not decide the cluster, but it does show in the distance.
-                seen = preparation.encode_values(values, capped=False).matrix
-                wild = (seen != encoded.matrix).any(axis=1)
-                distances[wild] = rule.distances(seen[wild], labels[wild])
-            results = {"cluster": labels, "distance": distances}
-            if rule.is_soft:
-                results["confidence"] = rule.model.predict_proba(rows).max(axis=1)
-            part = pl.DataFrame(results, self._result_types(), nan_to_null=True)
-            usable = pl.Series(encoded.usable)  # pl.when would take an array for one value
-            parts.append(part if usable.all() else part.select(pl.when(usable).then(pl.all())))
-        return pl.concat(parts)
+        if not part.height:
+            return pl.DataFrame(schema=self._result_types())
+        values = preparation.values(part, start)
+        encoded = preparation.encode_values(values)
+        rows = preparation.mixed_values(values) if takes_mixed(rule.model) else encoded.matrix
+        labels, distances = rule.place(rows, encoded.matrix)
+        if encoded.capped:
+            # A wild value does not decide the cluster, but it does show in the distance.
+            seen = preparation.encode_values(values, capped=False).matrix
+            wild = (seen != encoded.matrix).any(axis=1)
+            distances[wild] = rule.distances(seen[wild], labels[wild])
+        results = {"cluster": labels, "distance": distances}
+        if rule.is_soft:
+            results["confidence"] = rule.model.predict_proba(rows).max(axis=1)
+        frame = pl.DataFrame(results, self._result_types(), nan_to_null=True)
+        usable = pl.Series(encoded.usable)  # pl.when would take an array for one value
+        return frame if usable.all() else frame.select(pl.when(usable).then(pl.all()))
 
     def __repr__(self) -> str:
         return summary.describe(self)
@@ -243,3 +273,7 @@ class Clustering(storage.Storable):
         from covey.job.report import notebook_summary
 
         return notebook_summary(self)
+
+
+def _fits(source: Source) -> bool:
+    return source.parts.fits(source.parts.row_bytes(source.schema) + 20)

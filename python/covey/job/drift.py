@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,23 +48,28 @@ class Spread(Storable):
             marks = present[(np.array(_QUANTILES) * len(present)).astype(int)]
             nudge = 1e-6 * np.ptp(feature.edges)
             cuts = np.unique([marks - nudge, marks + nudge])
-        spread = cls(cuts, np.zeros(len(cuts) + 1, np.int64))
-        spread.add(feature, values, 1)
-        return spread
+        return cls.between(cuts, feature, values, 1)
 
-    def add(self, feature: Feature, values: Any, step: int) -> None:
-        """Count a batch, of which every `step`th value is enough for the bins."""
-        self.rows += len(values)
+    @classmethod
+    def between(cls, cuts: Floats, feature: Feature, values: Any, step: int) -> "Spread":
+        """The spread of `values`, of which every `step`th is enough for the bins."""
+        rows, wild = len(values), 0
         if not feature.is_plain(values):
-            gaps = feature.gaps(values)
-            self.gaps += int(gaps.sum())
-            values = values[~gaps]
+            values = values[~feature.gaps(values)]
             if isinstance(feature, NumberColumn):
                 low, high = feature.edges
                 outside = np.maximum(low - values, values - high)[feature.wild(values)]
-                self.wild += int((outside > _WILD * (high - low)).sum())
+                wild = int((outside > _WILD * (high - low)).sum())
         ordered = np.sort(values[::step])
-        self.counts += np.diff(ordered.searchsorted(self.cuts), prepend=0, append=len(ordered))
+        counts = np.diff(ordered.searchsorted(cuts), prepend=0, append=len(ordered))
+        return cls(cuts, counts, rows - len(values), rows, wild)
+
+    def merge(self, later: "Spread") -> None:
+        """Take in the spread of later rows."""
+        self.counts += later.counts
+        self.gaps += later.gaps
+        self.rows += later.rows
+        self.wild += later.wild
 
 
 def baseline(preparation: Preparation, source: Source) -> list[Spread]:
@@ -87,20 +93,33 @@ def check(preparation: Preparation, fitted: Sequence[Spread], source: Source) ->
         except Unreadable as error:
             problems[i].append((f"retyped: {error}", error.rows))
     seen = {i: Spread(fitted[i].cuts, np.zeros_like(fitted[i].counts)) for i in readable}
-    step = source.height // _MOST_BINNED + 1
-    for start, batch in source.batches(list(readable.values())) if readable else ():
-        for i, column in zip(readable, batch, strict=True):
-            feature = preparation.features[i]
-            try:
-                seen[i].add(feature, feature.values(column, start), step)
-            except Unreadable as error:
-                first, rows = problems[i][0] if problems[i] else (f"unreadable: {error}", 0)
-                problems[i] = [(first, rows + error.rows)]
+    watched = [(preparation.features[i], fitted[i].cuts) for i in readable]
+    work = partial(_spreads, watched, source.height // _MOST_BINNED + 1)
+    for spreads in source.parts.each(list(readable.values()), work) if readable else ():
+        for i, spread in zip(readable, spreads, strict=True):
+            if isinstance(spread, Spread):
+                seen[i].merge(spread)
+            else:
+                first, rows = problems[i][0] if problems[i] else (f"unreadable: {spread[0]}", 0)
+                problems[i] = [(first, rows + spread[1])]
     for i, spread in seen.items():
         problems[i] = problems[i] or list(_compare(preparation.features[i], fitted[i], spread))
     named = zip(preparation.features, problems, strict=True)
     listed = [(feature.name, *problem) for feature, found in named for problem in found]
     return pl.DataFrame(listed, schema=_SCHEMA, orient="row")
+
+
+def _spreads(
+    watched: Sequence[tuple[Feature, Floats]], step: int, start: int, part: pl.DataFrame
+) -> list[Spread | tuple[str, int]]:
+    """For each feature its spread between the cuts; or why, and in how many rows, it has none."""
+    spreads: list[Spread | tuple[str, int]] = []
+    for (feature, cuts), column in zip(watched, part, strict=True):
+        try:
+            spreads.append(Spread.between(cuts, feature, feature.values(column, start), step))
+        except Unreadable as error:
+            spreads.append((str(error), error.rows))
+    return spreads
 
 
 def _compare(feature: Feature, old: Spread, new: Spread) -> Iterator[tuple[str, int]]:

@@ -1,26 +1,28 @@
 """`covey.cluster`, and the refit of its result."""
 
 import copy
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from covey import arguments, metrics
+from covey import arguments
 from covey.job import drift, methods, structure
+from covey.job.census import UNUSABLE
 from covey.job.choosing import Choice
 from covey.job.clustering import Clustering
 from covey.job.methods import Rule
-from covey.job.profiles import Profile, Response, cluster_means
+from covey.job.profiles import Profile
+from covey.job.rows import SortedRows, needs_parts
 from covey.job.tuning import Tuner
 from covey.partition.kmeans import KMeans
+from covey.settings import with_leeway
 from covey.table import Labels, Matrix, TableLike
-from covey.table.features import Floats
 from covey.table.options import MissingValues
-from covey.table.preparation import Encoded, Preparation, prepare
+from covey.table.preparation import Preparation, prepare
 from covey.table.source import Source
 from covey.table.survey import Names, Ordinal
 
@@ -84,86 +86,71 @@ def cluster(
         ordinal=ordinal,
         weights=weights,
         missing_values=missing_values,
+        streams=methods.streams(model),
         **reading,
     )
-    rows = SortedRows.of(preparation, source)
-    choice = None
-    if isinstance(method, str):
-        gap_shares = [len(gaps) / source.height for gaps in rows.gaps]
-        model, choice = Tuner(rows.matrix, preparation, gap_shares, settings, seed).tune(model, k)
-    elif k is not None:
-        methods.resize(model, k)
-    given = rows.given_to(model)
-    found = _fit(model, given)
-    return _conclude(rows, given, model, found, methods.numbering(model, found), seed, choice)
+    with _rows_for(model, preparation, source) as rows:
+        choice = None
+        if isinstance(method, str):
+            gap_shares = [len(gaps) / rows.source.height for gaps in rows.gaps]
+            tuner = Tuner(rows.matrix, preparation, gap_shares, settings, seed)
+            model, choice = tuner.tune(model, k)
+        elif k is not None:
+            methods.resize(model, k)
+        given = rows.given_to(model)
+        found = _fit(model, rows, given)
+        return _conclude(rows, given, model, found, None, seed, choice)
 
 
 def refit(old: Clustering, source: Source, memory: float) -> Clustering:
     """See `Clustering.refit`."""
     memory = arguments.number("memory", memory, least=0)
     preparation = replace(old.preparation.recapped(source), reading=source.options)
-    rows = SortedRows.of(preparation, source)
-    centres, count = old._rule.centres, len(rows.matrix)
     model = copy.deepcopy(old.estimator)
-    if methods.is_k_means(model):
-        # Lloyd's descent, because a wider search would trade one cluster for another elsewhere.
-        model = KMeans(old.n_clusters, init=centres, tol=0, max_iter=1000, sample_size=None)
-        sizes = np.maximum(old.sizes, 1)
-        weights = np.concatenate([np.ones(count), memory * count * sizes / sizes.sum()])
-        model.fit(np.vstack([rows.matrix, centres], dtype=rows.matrix.dtype), sample_weight=weights)
-        numbers = np.arange(old.n_clusters, dtype=np.int32)
-        return _conclude(rows, rows.matrix, model, model.labels_[:count], numbers, old._seed)
-    given = rows.given_to(model)
-    found = _fit(model, given)
-    numbers = _matching(found, old._rule.labels(given), methods.label_count(model, found))
-    return _conclude(rows, given, model, found, numbers, old._seed)
+    with _rows_for(model, preparation, source) as rows:
+        given = rows.given_to(model)
+        if methods.is_k_means(model):
+            model, found = _drawn_from(old, rows, memory)
+            numbers = np.arange(old.n_clusters, dtype=np.int32)
+        else:
+            found = _fit(model, rows, given)
+            numbers = _matching(found, old._rule.labels(given), methods.label_count(model, found))
+        return _conclude(rows, given, model, found, numbers, old._seed)
 
 
-@dataclass
-class SortedRows:
-    """The usable rows, sorted by their content so that the order of the input changes nothing."""
-
-    preparation: Preparation
-    source: Source
-    matrix: Matrix
-    order: NDArray[np.intp]
-    gaps: list[NDArray[np.intp]]
-
-    @classmethod
-    def of(cls, preparation: Preparation, source: Source) -> "SortedRows":
-        encoded = preparation.encode(source)
-        order = sort_key(encoded, preparation.names).argsort()
-        usable = encoded.usable
-        order = order if usable.all() else order[usable[order]]
-        if not len(order):
-            raise ValueError("the table has no row with a usable value")
-        return cls(preparation, source, encoded.matrix.take(order, axis=0), order, encoded.gaps)
-
-    def given_to(self, model: Any) -> Matrix | pl.DataFrame:
-        if methods.takes_mixed(model):
-            return self.preparation.mixed(self.source)[self.order]
-        return methods.directed(self.matrix) if methods.takes_directions(model) else self.matrix
+@contextmanager
+def _rows_for(model: Any, preparation: Preparation, source: Source) -> Iterator[SortedRows]:
+    if methods.streams(model) and needs_parts(preparation, source):
+        with with_leeway():
+            yield SortedRows.sampled(preparation, source)
+    else:
+        yield SortedRows.of(preparation, source)
 
 
-def sort_key(encoded: Encoded, names: list[str]) -> Floats:
-    """Each row's place along an arbitrary line. Evenly spaced rows are then a stratified sample."""
-    direction = np.empty(len(names))
-    direction[np.argsort([name.casefold() for name in names])] = np.random.default_rng(0).uniform(
-        1, 2, len(names)
-    )
-    key, step = np.empty(len(encoded.matrix)), 2**16 // len(names) + 1
-    for start in range(0, len(key), step):
-        block = encoded.matrix[start : start + step].astype(np.float64, copy=False)
-        # Not a matrix product, which may round a row by where it stands.
-        np.einsum("ij,j->i", block, direction, out=key[start : start + step])
-    return key
+def _drawn_from(old: Clustering, rows: SortedRows, memory: float) -> tuple[KMeans, Labels]:
+    """Lloyd's descent, because a wider search would trade one cluster for another elsewhere."""
+    count, sizes = len(rows.matrix), np.maximum(old.sizes, 1)
+    anchors, pull = old._rule.centres, memory * count * sizes / sizes.sum()
+    model = KMeans(old.n_clusters, init=anchors, tol=0, max_iter=1000, sample_size=None)
+    x = np.vstack([rows.matrix, anchors], dtype=rows.matrix.dtype)
+    model.fit(x, sample_weight=np.concatenate([np.ones(count), pull]))
+    if not rows.whole:
+        return model, model.labels_[:count]
+    # The sample has come most of the way, and each further step reads the table.
+    model.set_params(init=model.cluster_centers_, tol=1e-4)
+    weighted = (x[count:], pull * rows.scale) if memory else None
+    model.fit(replace(rows.parted_for(model), anchors=weighted))
+    return model, model.predict(rows.matrix)
 
 
-def _fit(model: Any, rows: Matrix | pl.DataFrame) -> Labels:
-    model.fit(rows)
+def _fit(model: Any, rows: SortedRows, given: Matrix | pl.DataFrame) -> Labels:
+    """Fit `model` to the whole table, and return the labels of the `given` rows."""
+    if rows.whole:
+        return np.asarray(model.fit(rows.parted_for(model)).predict(given))
+    model.fit(given)
     if not hasattr(model, "labels_") and not hasattr(model, "predict"):
         raise TypeError(f"method must be a clusterer, and {type(model).__name__} gives no labels")
-    labels = np.asarray(model.labels_ if hasattr(model, "labels_") else model.predict(rows))
+    labels = np.asarray(model.labels_ if hasattr(model, "labels_") else model.predict(given))
     if not (labels >= 0).any():
         raise ValueError(f"{type(model).__name__} found no cluster; it took every row for noise")
     return np.asarray(np.maximum(labels, -1), np.int32)
@@ -186,24 +173,18 @@ def _conclude(
     given: Matrix | pl.DataFrame,
     model: Any,
     found: Labels,
-    numbers: Labels,
+    numbers: Labels | None,
     seed: int,
     choice: Choice | None = None,
 ) -> Clustering:
-    """Everything that follows from the labels that `model` found."""
-    preparation, source, matrix = rows.preparation, rows.source, rows.matrix
-    labels = methods.renumbered(found, numbers)
-    k = int(numbers.max()) + 1
-    in_input_order = np.full(source.height, -2, np.int32)
-    in_input_order[rows.order] = labels
-
-    clustered = slice(None) if labels.min() >= 0 else labels >= 0
-    centres = cluster_means(matrix[clustered], labels[clustered], k)
-    dispersion = metrics.dispersion(matrix[clustered], labels[clustered], centres)
+    """Everything that follows from the labels that `model` found, which get these `numbers`."""
+    preparation, source, matrix = rows.preparation, rows.whole or rows.source, rows.matrix
+    census = rows.census(model, found)
+    numbers = methods.numbering(model, census.sizes) if numbers is None else numbers
+    labels, census = methods.renumbered(found, numbers), census.renumbered(numbers)
+    k, centres, dispersion = len(census.sizes), census.means.copy(), census.dispersion
     view = structure.View.of(matrix, labels)
-    profile = Profile.of(preparation, rows.gaps, in_input_order, centres, structure.spaced(matrix))
-    for name in filter(None, map(source.match, preparation.named("response"))):
-        profile.response = Response.of(source.column(name), in_input_order, k)
+    profile = Profile.of(preparation, census, structure.spaced(matrix))
 
     own = None if methods.takes_directions(model) else getattr(model, "cluster_centers_", None)
     if isinstance(own, np.ndarray) and own.shape == (len(numbers), preparation.width):
@@ -213,16 +194,17 @@ def _conclude(
         rule = replace(rule, rows=given, row_labels=labels)
 
     evidence = structure.weigh(view, k, dispersion, preparation, methods.is_k_means(model), seed)
-    series = pl.Series("cluster", in_input_order)
+    series = pl.Series("cluster", rows.in_input_order(labels))
+    series = series if len(labels) == len(series) else series.replace(UNUSABLE, None)
     return Clustering(
         preparation,
         dispersion,
         source.height,
         rule,
         profile,
-        choice.joined(evidence) if choice else evidence,
+        choice.joined(evidence, rows.scale) if choice else evidence,
         drift.baseline(preparation, source),
         seed,
-        series if len(labels) == source.height else series.replace(-2, None),
+        rows.whole or series,
         view,
     )

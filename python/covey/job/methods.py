@@ -91,12 +91,16 @@ def label_count(model: Any, labels: Labels) -> int:
     return max(int(labels.max()) + 1, len(centres))
 
 
-def numbering(model: Any, labels: Labels) -> Labels:
+def numbering(model: Any, sizes: NDArray[np.int64]) -> Labels:
     """The cluster for each of a fitted model's labels: by size, or by its place on a map."""
-    counts = np.bincount(labels[labels >= 0], minlength=label_count(model, labels))
     if isinstance(model, covey.SelfOrganizingMap):
-        return np.arange(len(counts), dtype=np.int32)
-    return np.argsort(np.argsort(-counts, kind="stable")).astype(np.int32)
+        return np.arange(len(sizes), dtype=np.int32)
+    return np.argsort(np.argsort(-sizes, kind="stable")).astype(np.int32)
+
+
+def streams(model: Any) -> bool:
+    """Whether `model` can be fitted to a table in parts."""
+    return bool(getattr(model, "_streams", False))
 
 
 def takes_directions(model: Any) -> bool:

@@ -8,18 +8,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from covey import _core
-from covey.settings import start_run
+from covey.job.census import MOST_CLASSES, Answers, Census
 from covey.storage import Storable
-from covey.table import Labels, Matrix, cells
-from covey.table.features import CategoryColumn, Feature, Floats, NumberColumn, as_text, kind_of
+from covey.table import Matrix, cells
+from covey.table.features import CategoryColumn, Feature, Floats, NumberColumn, as_text
 from covey.table.preparation import Preparation
 from covey.table.source import unused_name
 from covey.text import figure, percent, printable
 
 _NOTABLE = 0.35
 _MOST_TRAITS = 4
-_MOST_CLASSES = 12
 
 
 @dataclass
@@ -31,30 +29,25 @@ class Response(Storable):
     means: Floats
 
     @classmethod
-    def of(cls, column: pl.Series, labels: Labels, n_clusters: int) -> "Response | None":
-        """`None` if the column holds nothing to summarise."""
-        known = column.alias("")
-        known = known.fill_nan(None) if known.dtype.is_float() else known
-        if kind_of(known.dtype) == "other" or not known.count():
-            return None
-        rows = pl.DataFrame({"cluster": labels, "known": known}).filter(labels >= 0).drop_nulls()
-        if known.dtype.is_numeric() and known.n_unique() > _MOST_CLASSES:
-            means = np.full((n_clusters, 1), np.nan)
-            found = rows.group_by("cluster").agg(pl.col("known").cast(pl.Float64).mean())
-            means[found["cluster"].to_numpy(), 0] = found["known"].to_numpy()
-            return cls(column.name, None, means)
-        counts = rows.with_columns(as_text(rows["known"])).group_by("cluster", "known").len()
+    def of(cls, name: str, answers: Answers, n_clusters: int) -> "Response | None":
+        """`None` if there is nothing to summarise."""
+        if answers.counts is None:
+            assert answers.sums is not None
+            means, sums = np.full((n_clusters, 1), np.nan), answers.sums
+            means[sums["cluster"].to_numpy(), 0] = (sums["total"] / sums["len"]).to_numpy()
+            return cls(name, None, means)
+        counts = answers.counts.with_columns(as_text(answers.counts["known"]))
         counts = counts.filter(~pl.col("known").is_in(cells.gap_words(counts["known"].unique())))
         ranked = counts.sort("len", "known", descending=[True, False])
         # Each cluster's commonest class is kept, however many classes there are.
         leading = ranked.unique("cluster", keep="first")["known"]
-        classes = sorted({*leading, *ranked["known"].unique(maintain_order=True)[:_MOST_CLASSES]})
-        place = {name: i for i, name in enumerate(classes)}
+        classes = sorted({*leading, *ranked["known"].unique(maintain_order=True)[:MOST_CLASSES]})
+        place = {known: i for i, known in enumerate(classes)}
         table = np.zeros((n_clusters, len(classes) + 1))
-        for cluster, name, count in counts.iter_rows():
-            table[cluster, place.get(name, -1)] += count
+        for cluster, known, count in counts.iter_rows():
+            table[cluster, place.get(known, -1)] += count
         shares = _ratio(table, table.sum(axis=1, keepdims=True))[:, :-1]
-        return cls(column.name, classes, shares) if classes else None
+        return cls(name, classes, shares) if classes else None
 
     def typical(self) -> list[Any]:
         """Each cluster's mean, or its commonest class."""
@@ -92,18 +85,10 @@ class Profile(Storable):
     response: Response | None = None
 
     @classmethod
-    def of(
-        cls,
-        preparation: Preparation,
-        gap_rows: list[NDArray[np.intp]],
-        labels: Labels,
-        centres: Floats,
-        sample: Matrix,
-    ) -> "Profile":
-        """From the clusters' mean rows, less what was filled in. Labels start at −2."""
-        k = len(centres)
-        sizes = np.bincount(labels + 2, minlength=k + 2)[2:]
-        totals = preparation.unwhitened(centres) * sizes[:, None]
+    def of(cls, preparation: Preparation, census: Census, sample: Matrix) -> "Profile":
+        """From the clusters' mean rows, less what was filled in."""
+        sizes = census.sizes
+        totals = preparation.unwhitened(census.means) * sizes[:, None]
         spreads = preparation.unwhitened(sample).std(axis=0)
         means, effects, overall = (
             np.empty_like(totals),
@@ -111,9 +96,9 @@ class Profile(Storable):
             np.empty(len(spreads)),
         )
         for feature, span, gaps in zip(
-            preparation.features, preparation.spans, gap_rows, strict=True
+            preparation.features, preparation.spans, census.filled, strict=True
         ):
-            filled = np.bincount(labels[gaps] + 2, minlength=k + 2)[2:, None]
+            filled = gaps[:, None]
             present = sizes[:, None] - filled
             total = totals[:, span] - filled * _filling(feature)
             own, everyone = _ratio(total, present), _ratio(total.sum(axis=0), present.sum())
@@ -127,7 +112,9 @@ class Profile(Storable):
                 )
                 means[:, span], overall[span] = own, everyone
                 effects[:, span] = arcsine(own) - arcsine(others)
-        return cls(sizes, means, overall, np.nan_to_num(effects))
+        name = next(iter(preparation.named("response")), "")
+        response = census.answers and Response.of(name, census.answers, len(sizes))
+        return cls(sizes, means, overall, np.nan_to_num(effects), response)
 
     def frame(self, preparation: Preparation) -> pl.DataFrame:
         """See `Clustering.profile`."""
@@ -173,12 +160,6 @@ class Profile(Storable):
             elif effects[0]:
                 values = f"{feature.spelled(means[0])} vs {feature.spelled(overall[0])}"
                 yield abs(effects[0]), f"{'high' if effects[0] > 0 else 'low'} {name} ({values})"
-
-
-def cluster_means(matrix: Matrix, labels: Labels, n_clusters: int) -> Floats:
-    """The mean of each cluster's rows; any finite row for a cluster that has none."""
-    rows = np.ascontiguousarray(matrix)
-    return np.nan_to_num(_core.cluster_means(start_run(""), rows, labels, n_clusters))
 
 
 def arcsine(shares: Floats) -> Floats:

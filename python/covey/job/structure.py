@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from covey import metrics
+from covey.job.census import cluster_means
 from covey.job.ladder import ladder, squared_gaps
-from covey.job.profiles import cluster_means
 from covey.storage import Storable
 from covey.table import Labels, Matrix
 from covey.table.features import CategoryColumn, Floats

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from covey import _core, arguments
 from covey.dissimilarity.matrices import cdist
-from covey.estimator import Clusterer, Transformer
+from covey.estimator import Clusterer, Transformer, by_parts
 from covey.settings import start_run
 from covey.table import Labels, Matrix, Table, TableLike, row_weights
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from covey._core import _Partition
 
 
+Weights = NDArray[np.float64] | None
 Memory = tuple[NDArray[np.float64], list[float]]
 """What `partial_fit` keeps of earlier rows: the unrounded centres, and the weight of each."""
 
@@ -32,15 +33,18 @@ class CentreModel(Clusterer, Transformer):
     cluster_centers_: Matrix
     _metric = "euclidean"
 
+    @by_parts
     def predict(self, X: TableLike) -> Labels:
         """The nearest centre of each row; of equally near ones, the lowest."""
         return self._nearest(self._fitted_columns(X), measure=False)[0]
 
+    @by_parts
     def nearest(self, X: TableLike) -> tuple[Labels, NDArray[np.float64]]:
         """The nearest centre of each row, and the distance to it."""
         labels, costs = self._nearest(self._fitted_columns(X), measure=True)
         return labels, np.sqrt(costs, out=costs) if self._metric == "euclidean" else costs
 
+    @by_parts
     def transform(self, X: TableLike) -> Matrix:
         """The distance from each row to every centre."""
         with self._fitted_columns(X).numbers() as x:
@@ -52,10 +56,13 @@ class CentreModel(Clusterer, Transformer):
 
     def score(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows, so that higher is better."""
-        table = self._fitted_columns(X)
-        weights = row_weights(sample_weight, len(table))
-        costs = self._nearest(table, measure=True)[1]
+        costs = self._costs(X)
+        weights = row_weights(sample_weight, len(costs))
         return -float((costs if weights is None else costs * weights).sum())
+
+    @by_parts
+    def _costs(self, X: TableLike) -> NDArray[np.float64]:
+        return self._nearest(self._fitted_columns(X), measure=True)[1]
 
     def _nearest(self, table: Table, measure: bool) -> tuple[Labels, NDArray[np.float64]]:
         with table.numbers() as x:
@@ -70,7 +77,7 @@ class CentreModel(Clusterer, Transformer):
 
     def _keep(self, table: Table, partition: "_Partition") -> None:
         self.cluster_centers_ = partition["centres"]
-        self.labels_ = partition["labels"]
+        self._keep_labels(table, partition["labels"])
         self.inertia_ = partition["inertia"]
         self.n_iter_ = partition["iterations"]
         self._schema = table.schema
@@ -160,6 +167,14 @@ class MeansSearch(CentreSearch):
         self._metric = metric
         self._keep_batch(table, partition, (centres, sizes))
         return self
+
+    @property
+    def _streams(self) -> bool:  # type: ignore[override]
+        return self.metric not in ("manhattan", "cityblock")
+
+    def _searched(self, X: TableLike, sample_weight: Any) -> tuple[Table, Weights, str]:
+        metric, clusters = self._checked_metric(), arguments.count("n_clusters", self.n_clusters)
+        return *self._rows(X, sample_weight, clusters, metric), metric
 
     def _checked_metric(self) -> str:
         return _METRICS[arguments.choice("metric", self.metric, _METRICS)]

@@ -7,9 +7,9 @@ import numpy as np
 
 from covey import _core, arguments
 from covey.dissimilarity.neighbours import neighbors
-from covey.estimator import ConvergenceWarning
+from covey.estimator import ConvergenceWarning, by_parts
 from covey.partition.centres import CentreSearch
-from covey.table import Matrix, Table, TableLike, row_weights
+from covey.table import Matrix, TableLike
 
 # Beyond these, raised memberships underflow in `float32` and in `float64`.
 _MOST_FOR_SINGLE, _MOST_FUZZINESS = 6, 100
@@ -43,6 +43,8 @@ class FuzzyCMeans(CentreSearch):
     [[1.0, 0.0], [0.5, 0.5]]
     """
 
+    _streams = True
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -63,8 +65,9 @@ class FuzzyCMeans(CentreSearch):
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres. `y` is ignored."""
         fuzziness = arguments.number("fuzziness", self.fuzziness, above=1, most=_MOST_FUZZINESS)
-        table = Table(X)
-        weights = row_weights(sample_weight, len(table))
+        table, weights = self._rows(
+            X, sample_weight, arguments.count("n_clusters", self.n_clusters)
+        )
         with table.numbers() as x:
             partition, self._spread, self.objective_, crispness = _core.fit_fuzzy(
                 self._start_run(),
@@ -72,9 +75,10 @@ class FuzzyCMeans(CentreSearch):
                 weights,
                 self._problem(table, x),
                 fuzziness,
+                table.passes,
             )
         self._fuzziness = fuzziness
-        self.partition_coefficient_ = crispness / (len(x) if weights is None else weights.sum())
+        self.partition_coefficient_ = crispness / partition["sizes"].sum()
         self._keep(table, partition)
         if merged := self._merged_centres(partition["sizes"].sum()):
             warnings.warn(
@@ -88,6 +92,7 @@ class FuzzyCMeans(CentreSearch):
             self._warn_unconverged(self.max_iter)
         return self
 
+    @by_parts
     def predict_proba(self, X: TableLike) -> Matrix:
         """Each row's membership of each cluster. A row's memberships sum to 1."""
         with self._fitted_columns(X).numbers() as x:

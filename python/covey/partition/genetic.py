@@ -7,7 +7,7 @@ import numpy as np
 
 from covey import _core, arguments
 from covey.partition.centres import MeansSearch, measured
-from covey.table import Table, TableLike, row_weights
+from covey.table import TableLike
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,7 +42,8 @@ class GeneticKMeans(MeansSearch):
         time_limit: Seconds after which no generation starts. The result then depends on the clock.
         max_iter: The most iterations of the last descent, on all rows.
         tol: That descent ends when the centres' squared shifts sum to no more than this share of
-            the mean variance of the columns that vary.
+            the mean variance of the columns that vary. On a streamed table it also ends when a
+            pass gains under about 0.01%, unless `tol` is 0.
         metric: `"euclidean"`, `"cosine"` or `"manhattan"`, as in `KMeans`.
         sample_size: The search runs on a weighted summary of about this many rows, and finishes
             on all. `"auto"` draws one for large tables; `None` never does.
@@ -90,13 +91,12 @@ class GeneticKMeans(MeansSearch):
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Search for the centres. `y` is ignored."""
         breeding = self._breeding()
-        table, metric = Table(X), self._checked_metric()
-        weights = row_weights(sample_weight, len(table))
+        table, weights, metric = self._searched(X, sample_weight)
         with table.numbers() as x:
             rows = measured(x, metric)
             problem = self._problem(table, rows, metric)
             partition, history = _core.fit_genetic(
-                self._start_run(), rows, weights, problem, breeding
+                self._start_run(), rows, weights, problem, breeding, table.passes
             )
         self._history = history
         self._conclude(table, partition, metric)

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from covey import _core, arguments
 from covey.partition.centres import MeansSearch, measured
-from covey.table import Table, TableLike, row_weights
+from covey.table import TableLike
 
 
 class KMeans(MeansSearch):
@@ -73,12 +73,13 @@ class KMeans(MeansSearch):
         """Find the centres. `y` is ignored."""
         arguments.choice("algorithm", self.algorithm, ("lloyd", "elkan"))
         n_init = arguments.auto_count("n_init", self.n_init)
-        table, metric = Table(X), self._checked_metric()
-        weights = row_weights(sample_weight, len(table))
+        table, weights, metric = self._searched(X, sample_weight)
         with table.numbers() as x:
             rows = measured(x, metric)
             problem = self._problem(table, rows, metric)
-            partition = _core.fit_kmeans(self._start_run(), rows, weights, problem, n_init)
+            partition = _core.fit_kmeans(
+                self._start_run(), rows, weights, problem, n_init, table.passes
+            )
         self._conclude(table, partition, metric)
         if not partition["converged"]:
             self._warn_unconverged(self.max_iter)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey import _core, arguments
-from covey.estimator import Clusterer
+from covey.estimator import Clusterer, by_parts
 from covey.partition.centres import given_centres
 from covey.settings import start_run
 from covey.table import Labels, Matrix, Table, TableLike, row_weights
@@ -67,6 +67,8 @@ class GaussianMixture(Clusterer):
     ([[1.0], [11.0]], [[1.0, 0.0]])
     """
 
+    _streams = True
+
     def __init__(
         self,
         n_components: int = 1,
@@ -103,17 +105,20 @@ class GaussianMixture(Clusterer):
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components. `y` is ignored."""
         resumed = self.warm_start and self.__sklearn_is_fitted__()
-        table = self._fitted_columns(X) if resumed else Table(X)
-        weights = row_weights(sample_weight, len(table))
+        count, fitted = (
+            arguments.count("n_components", self.n_components),
+            vars(self).get("_schema"),
+        )
+        table, weights = self._rows(X, sample_weight, count, fitted=fitted if resumed else None)
         options = self._options(table, resumed)
         with table.numbers() as x:
-            found = _core.fit_mixture(self._start_run(), x, weights, options)
+            found = _core.fit_mixture(self._start_run(), x, weights, options, table.passes)
         self._kind = self.covariance_type
         self.weights_: Doubles = found["weights"]
         self.means_: Matrix = found["means"].astype(x.dtype)
         self.covariances_ = _compact(found["covariances"], self._kind, x.shape[1])
         self.precisions_cholesky_ = _compact(found["factors"], self._kind, x.shape[1])
-        self.labels_ = found["labels"]
+        self._keep_labels(table, found["labels"])
         self.lower_bounds_ = found["history"]
         self.lower_bound_ = self.lower_bounds_[-1]
         self.n_iter_ = len(self.lower_bounds_)
@@ -130,14 +135,17 @@ class GaussianMixture(Clusterer):
         root = self.precisions_cholesky_
         return root @ root.mT if _is_matrix(self._kind) else root**2
 
+    @by_parts
     def predict(self, X: TableLike) -> Labels:
         """The likeliest component of each row; of equally likely ones, the lowest."""
         return self._ask("labels", X)
 
+    @by_parts
     def predict_proba(self, X: TableLike) -> Matrix:
         """The probability of each component for each row."""
         return self._ask("probabilities", X)
 
+    @by_parts
     def score_samples(self, X: TableLike) -> Matrix:
         """The logarithm of the density at each row."""
         return self._ask("log_densities", X)
@@ -167,7 +175,7 @@ class GaussianMixture(Clusterer):
         rows = random.standard_normal((count, width))
         parts = np.split(rows, sizes.cumsum()[:-1])
         for part, mean, cells in zip(
-            parts, self.means_, self._rows(self.covariances_), strict=True
+            parts, self.means_, self._by_rows(self.covariances_), strict=True
         ):
             if _is_matrix(self._kind):
                 part[:] = part @ np.linalg.cholesky(cells.reshape(width, width)).T + mean
@@ -185,11 +193,11 @@ class GaussianMixture(Clusterer):
     def _ask(self, question: str, X: TableLike) -> NDArray[Any]:
         with self._fitted_columns(X).numbers() as x:
             weights, means = (np.ascontiguousarray(a, float) for a in (self.weights_, self.means_))
-            factors = self._rows(self.precisions_cholesky_)
+            factors = self._by_rows(self.precisions_cholesky_)
             run = self._start_run(seeded=False)
             return _core.ask_mixture(run, x, weights, means, factors, question)
 
-    def _rows(self, compact: Doubles) -> Doubles:
+    def _by_rows(self, compact: Doubles) -> Doubles:
         return _in_rows(compact, self._kind, *self.means_.shape)
 
     def _options(self, table: Table, resumed: bool) -> MixtureOptions:
@@ -208,7 +216,7 @@ class GaussianMixture(Clusterer):
             if (count, kind) != (len(self.weights_), self._kind):
                 raise ValueError("warm_start cannot change n_components or covariance_type")
             options.weights, options.means = self.weights_, self.means_.astype(np.float64)
-            options.covariances = self._rows(self.covariances_)
+            options.covariances = self._by_rows(self.covariances_)
             return options
         if self.weights_init is not None:
             options.weights = _given("weights_init", self.weights_init, (count,))

@@ -1,6 +1,7 @@
 """k-modes and k-prototypes."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey import _core, arguments
-from covey.estimator import Clusterer
-from covey.table import Labels, Table, TableLike, row_weights
-from covey.table.categories import Categories, Category, holds_categories
-from covey.table.columns import read_column, refuse_cells, stray_word
+from covey.estimator import Clusterer, by_parts
+from covey.settings import with_leeway
+from covey.table import Labels, Table, TableLike, is_lazy, row_weights
+from covey.table.categories import Categories, Category, holds_categories, other_numbers
+from covey.table.columns import stray_word
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,14 +42,27 @@ class PrototypeModel(Clusterer):
     n_init: int
     max_iter: int
     sample_size: int | str | None
+    random_state: Any
+    _streams = True
 
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres. `y` is ignored."""
-        table = Table(X)
-        weights = row_weights(sample_weight, len(table))
         n_clusters = arguments.count("n_clusters", self.n_clusters)
+        whole = None
+        if is_lazy(X):
+            from covey.table.parted import open_lazy
+
+            X = open_lazy(X, None, streams=True)
+        if not is_lazy(X):
+            table = Table(X)
+            weights = row_weights(sample_weight, len(table))
+        else:
+            from covey.partition.streamed_categories import sample_with_every_category
+
+            whole = X, row_weights(sample_weight, X.parts.height)
+            table, weights = sample_with_every_category(self, *whole)
         positions = self._category_positions(table)
-        categories, numbers = Categories(table, positions), _numbers(table, positions)
+        categories, numbers = Categories(table, positions), other_numbers(table, positions)
         options = PrototypeOptions(
             n_clusters=n_clusters,
             centres=self._start(table, positions, categories),
@@ -56,15 +71,20 @@ class PrototypeModel(Clusterer):
             max_iter=arguments.count("max_iter", self.max_iter),
             sample_size=arguments.sample_size(self.sample_size, len(table), n_clusters),
         )
-        columns = (categories.codes, numbers)
-        found = _core.fit_prototypes(self._start_run(), columns, weights, options)
+        if whole:
+            from covey.partition.streamed_categories import passes_over
+
+            table.whole, table.passes = X, passes_over(*whole, categories, positions)
+        with with_leeway() if whole else nullcontext():
+            columns = (categories.codes, numbers)
+            found = _core.fit_prototypes(self._start_run(), columns, weights, options, table.passes)
         self._positions = positions
         self._modes = [
             categories.values(*column) for column in enumerate(found["modes"].T.tolist())
         ]
         self._means = found["centres"]
         self._gamma = found["gamma"]
-        self.labels_ = found["labels"]
+        self._keep_labels(table, found["labels"])
         self.inertia_ = found["inertia"]
         self.n_iter_ = found["iterations"]
         self.sample_size_ = found["searched_rows"]
@@ -88,15 +108,17 @@ class PrototypeModel(Clusterer):
             ]
         )
 
+    @by_parts
     def predict(self, X: TableLike) -> Labels:
         """The nearest centre of each row. Categories match by text, and a new one matches none."""
         return self.nearest(X)[0]
 
+    @by_parts
     def nearest(self, X: TableLike) -> tuple[Labels, Doubles]:
         """The nearest centre of each row, and the row's part of the inertia."""
         table = self._fitted_columns(X)
         categories = Categories(table, self._positions)
-        columns = (categories.codes, _numbers(table, self._positions))
+        columns = (categories.codes, other_numbers(table, self._positions))
         centres = _coded(self._modes, self._means, categories)
         return _core.nearest_prototypes(
             self._start_run(seeded=False), columns, centres, self._gamma
@@ -120,7 +142,7 @@ class PrototypeModel(Clusterer):
             return None
         try:
             given = Table(self.init, table.schema, "the table")
-            theirs, means = Categories(given, positions), _numbers(given, positions).T
+            theirs, means = Categories(given, positions), other_numbers(given, positions).T
         except (TypeError, ValueError) as error:
             raise type(error)(f"init does not hold usable centres: {error}") from None
         if len(given) != self.n_clusters or np.isnan(means).any():
@@ -248,19 +270,6 @@ class KPrototypes(PrototypeModel):
             if stray := stray_word(table, position):
                 raise ValueError(f"{stray}; correct it, or list the column in categorical")
         return sorted(named | typed)
-
-
-def _numbers(table: Table, categories: list[int]) -> Doubles:
-    """A row for each column that is not among `categories`, with NaN for nulls."""
-    positions = sorted(set(range(table.schema.width)).difference(categories))
-    numbers = np.empty((len(positions), len(table)))
-    for values, position in zip(numbers, positions, strict=True):
-        column, name = read_column(table, position), table.schema.describe(position)
-        values[:] = column.values
-        if column.words is not None:
-            refuse_cells(~np.isnan(values), column, name, "but the column must hold numbers")
-        refuse_cells(np.abs(values) > 1e140, column, name, "which is too large; replace or drop it")
-    return numbers
 
 
 def _coded(modes: list[list[Category]], means: Doubles, categories: Categories) -> Centres:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from covey import _core, arguments
 from covey.partition.centres import CentreModel, given_centres
-from covey.table import Table, TableLike, row_weights
+from covey.table import Table, TableLike
 
 _LAST_SIGMA = 0.3
 _MOST_UNITS = 10**6
@@ -56,6 +56,8 @@ class SelfOrganizingMap(CentreModel):
     [2, 0, 1, 0, 2]
     """
 
+    _streams = True
+
     def __init__(
         self,
         shape: tuple[int, int] = (10, 10),
@@ -75,16 +77,16 @@ class SelfOrganizingMap(CentreModel):
 
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Train the map. `y` is ignored."""
-        table = Table(X)
-        weights, training = row_weights(sample_weight, len(table)), self._training(table)
+        table, weights = self._rows(X, sample_weight)
+        training = self._training(table)
         with table.numbers() as x:
             partition, heights, self.quantization_error_, self.topographic_error_ = _core.fit_map(
-                self._start_run(), x, weights, training
+                self._start_run(), x, weights, training, table.passes
             )
         self._hexagonal = training.hexagonal
         self.u_matrix_ = np.reshape(heights, training.shape)
         hits = partition["sizes"].reshape(training.shape)
-        self.hits_ = hits.astype(np.int64) if weights is None else hits
+        self.hits_ = hits.astype(np.int64) if sample_weight is None else hits
         self._keep(table, partition)
         return self
 

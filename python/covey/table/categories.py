@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from covey import _core
 from covey.settings import start_run
-from covey.table.columns import spelled
+from covey.table.columns import read_column, refuse_cells, spelled
 from covey.table.intake import Table
 from covey.table.labels import is_null
 
@@ -27,6 +27,7 @@ class Categories:
 
     Attributes:
         codes: A row for each of the columns.
+        first_rows: For each of the columns, the row in which each code first appears.
     """
 
     def __init__(self, table: Table, positions: Sequence[int]) -> None:
@@ -41,17 +42,17 @@ class Categories:
             columns = cells.get_columns()
             self._columns = [columns[position] for position in positions]
             keys = _series_keys(self._columns)
-        self.codes, self._first_rows = _core.factorize(start_run("Reading"), keys)
+        self.codes, self.first_rows = _core.factorize(start_run("Reading"), keys)
 
     def values(self, column: int, codes: Sequence[int]) -> list[Category]:
         """What `codes` stand for in one of the columns."""
-        cells, first_rows = self._columns[column], self._first_rows[column]
+        cells, first_rows = self._columns[column], self.first_rows[column]
         known = {code: _plain(cells[first_rows[code]]) for code in set(codes)}
         return [known[code] for code in codes]
 
     def find(self, column: int, values: Sequence[Category]) -> list[int]:
         """The code of each of `values`, matched by its text."""
-        present = self._columns[column][self._first_rows[column]]
+        present = self._columns[column][self.first_rows[column]]
         codes = {_text(_plain(value)): code for code, value in enumerate(present)}
         return [codes.get(_text(value), UNSEEN) for value in values]
 
@@ -70,6 +71,19 @@ def holds_categories(table: Table, position: int) -> bool:
     except ValueError:
         return True
     return False
+
+
+def other_numbers(table: Table, categories: list[int]) -> NDArray[np.float64]:
+    """A row for each column that is not among `categories`, with NaN for nulls."""
+    positions = sorted(set(range(table.schema.width)).difference(categories))
+    numbers = np.empty((len(positions), len(table)))
+    for values, position in zip(numbers, positions, strict=True):
+        column, name = read_column(table, position), table.schema.describe(position)
+        values[:] = column.values
+        if column.words is not None:
+            refuse_cells(~np.isnan(values), column, name, "but the column must hold numbers")
+        refuse_cells(np.abs(values) > 1e140, column, name, "which is too large; replace or drop it")
+    return numbers
 
 
 def _plain(value: Any) -> Category:

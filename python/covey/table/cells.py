@@ -99,7 +99,7 @@ def stray_rows(text: pl.Series, numbers: pl.Series, markers: Sequence[str] = ())
     return rows.filter(~(cells.str.to_lowercase().is_in(NUMBER_GAPS) | cells.is_in(list(markers))))
 
 
-def find_stray(column: pl.Series) -> str | None:
+def find_stray(column: pl.Series, first_row: int = 0) -> str | None:
     """A sentence that names the first word in a column of text that is otherwise numbers."""
     text = column.alias("")
     glance = text.drop_nulls().head(_GLANCE)
@@ -121,7 +121,7 @@ def find_stray(column: pl.Series) -> str | None:
         return None
     more = f" (and {len(rows) - 1:,} more cells are words)" if len(rows) > 1 else ""
     return (
-        f"column {column.name!r} holds numbers, but row {rows[0]} (counting from 0) "
+        f"column {column.name!r} holds numbers, but row {first_row + rows[0]} (counting from 0) "
         f"is {text[rows[0]][:40]!r}{more}"
     )
 

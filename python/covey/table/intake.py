@@ -1,8 +1,10 @@
 """Turning whatever a user passes into the matrix that the core takes."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -16,7 +18,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 TableLike: TypeAlias = Any
-"""An array, nested lists, a polars or pandas frame, an Arrow stream, a path or a glob."""
+"""An array, nested lists, a polars or pandas frame, an Arrow stream, a path, a glob, or a Dask
+DataFrame or Array."""
 Matrix: TypeAlias = NDArray[np.floating[Any]]
 Labels: TypeAlias = NDArray[np.int32]
 
@@ -25,16 +28,32 @@ class Table:
     """A user's table, with the columns of a `fitted` model picked out if one is given.
 
     Arrays never go through polars, which can hang in a forked process.
+
+    Attributes:
+        first_row: Where the rows start, if they are one part of a table.
+        passes, whole: If the rows only stand in for a table in parts: what passes over it, and it.
     """
 
     schema: Schema
+    first_row = 0
+    passes: Callable[[str, bytes], bytes] | None = None
+    whole: Any = None
     _data: "NDArray[Any] | pl.DataFrame"
 
     def __init__(
-        self, source: TableLike, fitted: Schema | None = None, model: str = "the model"
+        self,
+        source: TableLike,
+        fitted: Schema | None = None,
+        model: str = "the model",
+        *,
+        named: bool = True,
     ) -> None:
-        named = True
+        if is_lazy(source):
+            from covey.table.parted import open_lazy
+
+            source = open_lazy(source, fitted, streams=False)
         if isinstance(source, Table):
+            self.first_row = source.first_row
             source, named = source._data, source.schema.names is not None
         if is_frame_like(source):
             from covey.table.frames import has_names, to_frame
@@ -60,6 +79,11 @@ class Table:
 
     def __len__(self) -> int:
         return len(self._data)
+
+    @property
+    def height(self) -> int:
+        """The number of rows in the whole table."""
+        return len(self)
 
     @property
     def cells(self) -> "NDArray[Any] | pl.DataFrame":
@@ -92,6 +116,17 @@ class Table:
         except _core.UnusableValue as error:
             raise self._unusable(matrix, *error.args) from None
 
+    @contextmanager
+    def counting_on(self) -> Iterator[None]:
+        """For code that numbers rows from 0 in its errors, although these may be a later part."""
+        try:
+            yield
+        except (TypeError, ValueError) as error:
+            if not self.first_row or not (found := re.search(r"\brow (\d+)", str(error))):
+                raise
+            row = f"row {self.first_row + int(found[1])}"
+            raise type(error)(str(error).replace(found[0], row, 1)) from None
+
     def _to_matrix(self) -> Matrix:
         if isinstance(self._data, np.ndarray):
             return _array_to_matrix(self._data)
@@ -118,6 +153,28 @@ def is_frame_like(source: object) -> bool:
         or hasattr(source, "__arrow_c_stream__")
         or hasattr(source, "collect_schema")
     )
+
+
+def is_collection(source: object) -> bool:
+    """Whether `source` is a Dask DataFrame or Array."""
+    return hasattr(type(source), "to_delayed")
+
+
+def is_pipe(source: object) -> bool:
+    """Whether `source` is a path that can be read only once."""
+    if not isinstance(source, str | os.PathLike):
+        return False
+    path = Path(source)
+    return str(path) == "-" or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def is_lazy(source: object) -> bool:
+    """Whether the rows of `source` have yet to be read, and so may be more than memory holds."""
+    if isinstance(source, np.ndarray | Table):
+        return False
+    kind = type(source)
+    is_query = hasattr(kind, "collect_batches") or hasattr(kind, "is_parted")
+    return is_query or isinstance(source, str | os.PathLike) or is_collection(source)
 
 
 def row_weights(sample_weight: object, rows: int) -> NDArray[np.float64] | None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from covey import _core, arguments
 from covey.scaler import Scaler
-from covey.settings import start_run
+from covey.settings import STREAM_INSTEAD, start_run, with_leeway
 from covey.storage import Storable
 from covey.table import cells
 from covey.table.capping import find_limits
@@ -104,10 +104,12 @@ class Preparation(Storable):
         ordinal: Ordinal = None,
         weights: Mapping[str, float] | None = None,
         scale: str | None = "standard",
+        streams: bool = False,
     ) -> "Preparation":
         """Give each column a role, and fix how it is filled, capped and scaled.
 
-        The arguments are those of `covey.cluster`.
+        The arguments are those of `covey.cluster`. Unless the caller `streams`, a table that is
+        surely too large to hold is refused before any pass over it.
         """
         scale = arguments.choice("scale", scale or "none", SCALES)
         source = table if isinstance(table, Source) else Source(table)
@@ -116,6 +118,9 @@ class Preparation(Storable):
         wishes = Wishes.resolve(
             source, id, response, columns, exclude, categorical, ordinal, weights
         )
+        if not streams:
+            floats = sum(t.is_float() for n, t in source.schema.items() if n not in wishes.settled)
+            _reserve(source.height * (8 * floats + 24))
         verdicts, sample = survey(source, wishes, scale)
         preparation = cls.of(verdicts, source.options)
         features = preparation.features
@@ -127,9 +132,11 @@ class Preparation(Storable):
         if source.height * preparation.width > _DOUBLE_PRECISION_CELLS and scale != "none":
             preparation.dtype = "float32"
         if scale == "whiten" and preparation.numeric:
-            numbers = preparation.encode(sample).matrix[:, preparation.numeric]
+            with with_leeway():
+                numbers = preparation.encode(sample).matrix[:, preparation.numeric]
             numbers = numbers[np.lexsort(numbers.T)] / preparation._numeric_weights
-            preparation.whitener = Scaler("whiten").fit(numbers)
+            with with_leeway():
+                preparation.whitener = Scaler("whiten").fit(numbers)
         return preparation
 
     @classmethod
@@ -233,22 +240,22 @@ class Preparation(Storable):
         names = self.locate(source)
         self.reserve(source.height)
         matrix = np.empty((source.height, self.width), self.dtype)
-        any_capped = False
-        gaps: list[list[NDArray[np.intp]]] = [[np.empty(0, np.intp)] for _ in names]
-        for start, batch in source.batches(names):
-            out = matrix[start : start + batch.height]
-            part = self.encode_values(self.values(batch, start), capped=capped, out=out)
-            any_capped |= part.capped
-            for found, rows in zip(gaps, part.gaps, strict=True):
-                found.append(rows + start)
-        return Encoded(matrix, [np.concatenate(found) for found in gaps], any_capped)
+
+        def encode_part(start: int, part: pl.DataFrame) -> Encoded:
+            out = matrix[start : start + part.height]
+            encoded = self.encode_values(self.values(part, start), capped=capped, out=out)
+            return replace(encoded, gaps=[rows + start for rows in encoded.gaps])
+
+        parts = list(source.parts.each(names, encode_part, here=True))
+        none = np.empty(0, np.intp)
+        gaps = [
+            np.concatenate([none, *(part.gaps[i] for part in parts)]) for i in range(len(names))
+        ]
+        return Encoded(matrix, gaps, any(part.capped for part in parts))
 
     def reserve(self, rows: int) -> None:
         """Refuse a matrix of so many `rows` if it would pass the memory limit."""
-        size = 2 * rows * self.width * np.dtype(self.dtype).itemsize
-        start_run("").reserve(
-            size, "the prepared table and a working copy", "use fewer rows or columns"
-        )
+        _reserve(2 * rows * self.width * np.dtype(self.dtype).itemsize)
 
     def values(self, batch: Iterable[pl.Series], first_row: int | None) -> list[Any]:
         """Each feature's values in a `batch` that holds the columns from `locate`, in order."""
@@ -335,21 +342,28 @@ def require_same_kind(feature: Feature, source: Source, name: str) -> None:
     dtype = source.schema[name]
     if feature.accepts(dtype):
         return
-    column = source.column(name).alias("")
-    if kind_of(dtype) == "text":
-        text = column.cast(pl.String).str.strip_chars()
-        column = text.filter(~text.str.to_lowercase().is_in(cells.NUMBER_GAPS))
-        if feature.kind == "number":
-            feature.values(text)  # names the first word, if there is one
-            if column.count() < text.count():
-                return  # numbers that only an "NA" among them made text
-    if column.count():
+    present, has_gap_words = 0, False
+    for start, batch in source.batches([name]):
+        column = batch.to_series().alias("")
+        if kind_of(dtype) == "text":
+            text = column.cast(pl.String).str.strip_chars()
+            column = text.filter(~text.str.to_lowercase().is_in(cells.NUMBER_GAPS))
+            if feature.kind == "number":
+                feature.values(text, start)  # names the first word, if there is one
+                has_gap_words |= column.count() < text.count()
+        present += column.count()
+    # Numbers that only an "NA" among them made text are as they were.
+    if present and not has_gap_words:
         held = {"category": "categories", "ordinal": "grades", "text": "numbers"}
         raise Unreadable(
             f"column {name!r} held {held.get(feature.kind, feature.kind + 's')} at the fit, and "
             f"now has type {dtype}; convert it back",
-            column.count(),
+            present,
         )
+
+
+def _reserve(size: int) -> None:
+    start_run("").reserve(size, "the prepared table and a working copy", STREAM_INSTEAD)
 
 
 def _hull(a: tuple[float, float], b: tuple[float, float]) -> tuple[float, float]:

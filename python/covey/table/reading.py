@@ -293,7 +293,9 @@ def require_same_types(parts: Mapping[Path, pl.LazyFrame]) -> None:
             if dtype != pl.Null:
                 first, known = seen.setdefault(name, (file, dtype))
                 if dtype.is_numeric() != known.is_numeric():
-                    raise ValueError(f"column {name!r} is {known} in {first}, but {dtype} in {file}")
+                    raise ValueError(
+                        f"column {name!r} is {known} in {first}, but {dtype} in {file}"
+                    )
 
 
 def conformed(part: pl.LazyFrame, schema: pl.Schema) -> pl.LazyFrame:

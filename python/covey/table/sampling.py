@@ -40,12 +40,12 @@ def _hashes(frame: pl.DataFrame) -> Hashes:
 def _below(cut: np.uint64, _: int, frame: pl.DataFrame) -> tuple[NDArray[np.int32], pl.DataFrame]:
     hashes = _hashes(frame)
     counts = np.bincount((hashes >> _SHIFT).view(np.int64), minlength=2**_BUCKET_BITS)
-    return counts.astype(np.int32), _copied(frame[np.flatnonzero(hashes < cut)])
+    return counts.astype(np.int32), detached(frame[np.flatnonzero(hashes < cut)])
 
 
-def _copied(rows: pl.DataFrame) -> pl.DataFrame:
-    """Picked text still points into its part's buffers, and would keep them alive."""
-    return pl.read_ipc_stream(rows.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()))
+def detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """A true copy: picked text still points into its part's buffers, and would keep them alive."""
+    return pl.read_ipc_stream(rows.write_ipc_stream(None))
 
 
 def _evenly(
@@ -85,4 +85,4 @@ def _counted_between(
 def _one_of_each(wanted: Hashes, _: int, frame: pl.DataFrame) -> tuple[Hashes, pl.DataFrame]:
     hashes = pl.Series(_hashes(frame))
     rows = (hashes.is_in(pl.Series(wanted).implode()) & hashes.is_first_distinct()).arg_true()
-    return hashes[rows].to_numpy(), _copied(frame[rows])
+    return hashes[rows].to_numpy(), detached(frame[rows])

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import polars as pl
 from covey import settings
 from covey.table import chunks, reading
 from covey.table.frames import has_names, to_frame
-from covey.table.intake import TableLike, is_collection
+from covey.table.intake import TableLike, is_collection, is_pipe
 from covey.table.options import ReadOptions
 from covey.table.parts import Held, Part, Partition, Parts, Slice, part_rows, stamp_of
 
@@ -37,13 +37,13 @@ def can_skip(query: pl.LazyFrame) -> bool:
 
 
 def _unless_small(parts: Parts) -> Parts | None:
-    is_small = parts.height * len(parts.schema) <= _SMALL_CELLS and _can_hold(parts)
+    is_small = parts.height * len(parts.schema) <= _SMALL_CELLS and can_hold(parts, parts.schema)
     return None if is_small and not parts.workers else parts
 
 
-def _can_hold(parts: Parts) -> bool:
-    """With room for what a fit makes of the rows."""
-    return parts.fits(3 * parts.row_bytes(parts.schema) + 64)
+def can_hold(parts: Parts, names: Iterable[str]) -> bool:
+    """Whether the named columns fit in memory, with room for what a fit makes of them."""
+    return parts.fits(2.5 * parts.row_bytes(names) + 40)
 
 
 def _ranges(height: int, width: int) -> Iterator[tuple[int, int]]:
@@ -57,8 +57,8 @@ def _height(query: pl.LazyFrame) -> int:
 
 def _of_files(path: reading.PathLike, options: ReadOptions) -> Parts | None:
     files = reading.files_of(path)
-    if not all(file.is_file() and str(file) != "-" for file in files):
-        return None  # a pipe can be read only once
+    if is_pipe(path):
+        return None
     files = [file.absolute() for file in files]
     stamps = {file: stamp_of(file) for file in files}
     kinds = {reading.kind_of_file(file, options) for file in files}
@@ -128,7 +128,7 @@ def _of_query(query: pl.LazyFrame) -> Parts | None:
         return _unless_small(Parts(slices, schema, height))
     parts = Parts(_Batches(query, part_rows(len(schema))), schema, height, travels=False)
     # Once only, if at all possible: a query may be slow, and give its rows in another order.
-    return None if _can_hold(parts) else parts
+    return None if can_hold(parts, schema) else parts
 
 
 def _of_collection(table: Any, options: ReadOptions) -> Parts:
@@ -148,7 +148,9 @@ def _of_collection(table: Any, options: ReadOptions) -> Parts:
         counts = [dask.delayed(len)(piece) for piece in pieces]
         heights = dask.compute(*counts, scheduler=workers and workers.client)
     schema = _as_frame(empty).schema
-    schema = pl.Schema({n: pl.String if t in (pl.Null, pl.Object) else t for n, t in schema.items()})
+    schema = pl.Schema(
+        {n: pl.String if t in (pl.Null, pl.Object) else t for n, t in schema.items()}
+    )
     hold = dask.delayed(_Holder(schema, options), name="covey-part", traverse=False)
     parts = [Partition(hold(piece), rows) for piece, rows in zip(pieces, heights, strict=True)]
     is_named = not isinstance(empty, np.ndarray) and has_names(empty)

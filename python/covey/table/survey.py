@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from covey import arguments
 from covey.scaler import Scaler
 from covey.table import cells, roles
 from covey.table.capping import find_limits
-from covey.table.features import Feature, NumberColumn, kind_of
+from covey.table.features import Feature, Floats, NumberColumn, kind_of
 from covey.table.roles import Verdict
 from covey.table.source import Source
 from covey.text import counted
@@ -20,6 +21,7 @@ Names: TypeAlias = str | Iterable[str] | None
 Ordinal: TypeAlias = Mapping[str, Sequence[Any] | None] | Names
 
 _LARGEST_VALUE = 1e300
+_CACHED_ROWS = 2**16
 
 
 def as_names(argument: str, names: Names) -> list[str]:
@@ -124,7 +126,9 @@ def _judge(source: Source, column: pl.Series, wishes: Wishes) -> Verdict:
         return roles.judge(column, source.height, name in wishes.wanted)
     except roles.StrayWord as error:
         # The sample has row numbers of its own.
-        stray = len(column) < source.height and cells.find_stray(source.column(name))
+        batches = source.batches([name]) if len(column) < source.height else ()
+        found = (cells.find_stray(batch.to_series(), start) for start, batch in batches)
+        stray = next(filter(None, found), None)
         raise ValueError(
             f"{stray or error}; correct it, name the word in missing_values, "
             "or name the column in categorical or exclude"
@@ -176,13 +180,24 @@ class Tally:
             if not feature.is_plain(values):
                 wild = values[feature.wild(values)]
                 self.capped += len(wild)
-                wild = np.append(wild, self.wildest)
-                self.wildest = float(wild[np.nanargmax(abs(wild - feature.fill))])
+                self._keep_wildest(feature, wild)
                 values = feature.capped(values)
             scores = (values - feature.centre) * (1 / feature.scale)
             self.present += len(scores)
             self.total += float(scores.sum())
             self.squares += float(np.einsum("i,i", scores, scores))
+
+    def merge(self, later: "Tally") -> None:
+        """Take in the counts of later rows."""
+        for name in ("gaps", "infinite", "capped", "present", "total", "squares"):
+            setattr(self, name, getattr(self, name) + getattr(later, name))
+        if later.capped and isinstance(self.feature, NumberColumn):
+            self._keep_wildest(self.feature, np.array([later.wildest]))
+
+    def _keep_wildest(self, feature: NumberColumn, wild: Floats) -> None:
+        if len(wild):
+            wild = np.append(wild, self.wildest)
+            self.wildest = float(wild[np.nanargmax(abs(wild - feature.fill))])
 
     def standardise(self) -> None:
         """Replace the sample's mean and standard deviation by those of all rows."""
@@ -213,7 +228,15 @@ class Tally:
 def tally(source: Source, features: Sequence[Feature], names: Sequence[str]) -> list[Tally]:
     """One pass over the columns that `source` calls `names`."""
     tallies = [Tally(feature) for feature in features]
-    for start, batch in source.batches(names):
-        for counts, column in zip(tallies, batch, strict=True):
-            counts.add(counts.feature.values(column, start))
+    for later in source.parts.each(names, partial(_tally_part, features)):
+        for counts, more in zip(tallies, later, strict=True):
+            counts.merge(more)
+    return tallies
+
+
+def _tally_part(features: Sequence[Feature], start: int, part: pl.DataFrame) -> list[Tally]:
+    tallies = [Tally(feature) for feature in features]
+    for at in range(0, part.height, _CACHED_ROWS):
+        for counts, column in zip(tallies, part.slice(at, _CACHED_ROWS), strict=True):
+            counts.add(counts.feature.values(column, start + at))
     return tallies

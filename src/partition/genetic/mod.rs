@@ -12,16 +12,18 @@ use ndarray::{Array2, Axis};
 
 use self::plan::{Stage, plan};
 use self::species::{Centres, Individual, all_within};
-use super::kmeans::{Assignment, Lloyd, Partition, Problem};
+use super::kmeans::{Assignment, Lloyd, Parted, Partition, Problem};
 use crate::fit::genetic::{Generation, evolve};
 use crate::fit::summary::Size;
-use crate::fit::{Outcome, Points, Stop, is_lower, iterate, numbering, summary};
-use crate::numeric::{Real, Rows, Weights};
+use crate::fit::{Outcome, Points, Stop, Table, is_lower, iterate, numbering, summary};
+use crate::numeric::{Real, Rows};
 use crate::run::{Run, Stream};
 use crate::{Result, require};
 
 /// The most sets of centres that are tried on all the rows.
 const FINALISTS: usize = 4;
+/// The share of the cost that a pass over a table in parts must gain, to be worth another.
+const LEAST_GAIN: f64 = 1e-4;
 
 /// The user's choices. `None` leaves one to the shape of the table.
 #[derive(Debug, Clone, Copy)]
@@ -39,13 +41,13 @@ pub struct Options {
 /// Searches for the best centres. Also returns the progress of each generation.
 pub fn fit<T: Real>(
     run: &Run,
-    table: (Rows<'_, T>, Weights<'_>),
+    table: Table<'_, T>,
     problem: &Problem,
     options: &Options,
 ) -> Result<(Partition<T>, Vec<Generation>)> {
     require!(options.population != Some(0), "population_size must not be 0");
     require!((0.0..=1.0).contains(&options.mutation_rate), "mutation_rate must be from 0 to 1");
-    let points = problem.prepare(run, table)?;
+    let points = problem.prepare(run, table.held)?;
     let stop = problem.stop(run, &points)?;
     let mut search = Search { run, problem, options: *options, history: Vec::new() };
     let size = problem
@@ -57,6 +59,16 @@ pub fn fit<T: Real>(
             search.on(run.stream().branch(0), sample)
         })?;
 
+    if let Some(parts) = table.parts {
+        let (cost, centres) = best.into_iter().next().expect("a population is never empty");
+        let per_weight = cost / points.weights.total(points.len());
+        let gain = if problem.tolerance > 0.0 { LEAST_GAIN * per_weight } else { 0.0 };
+        let stop = Stop { tolerance: stop.tolerance.max(gain * problem.clusters as f64), ..stop };
+        let mut parted = Parted::new(parts, problem.metric)?;
+        let found = finish_in_parts(run, &mut parted, problem, centres, stop)?;
+        let history = search.history_ending_at(found.inertia, true);
+        return Ok((Partition { searched_rows, ..found }, history));
+    }
     let mut assignment = Assignment::new(&points)?;
     let mut centres = if searched_rows < points.len() {
         // A lead of less than the summary's sampling error is no lead.
@@ -169,6 +181,23 @@ impl Search<'_> {
             self.rescale_history(cost);
         }
         self.history
+    }
+}
+
+/// Descends from `centres`; or from the given ones, if the summary was wrong to prefer these.
+fn finish_in_parts<T: Real>(
+    run: &Run,
+    parted: &mut Parted<'_>,
+    problem: &Problem,
+    centres: Array2<f64>,
+    stop: Stop,
+) -> Result<Partition<T>> {
+    let Some(given) = problem.given() else { return parted.descend(run, centres, stop, true) };
+    let order = numbering::like(Rows::of(given), Rows::of(&centres));
+    let found = parted.descend(run, centres.select(Axis(0), &order), stop, false)?;
+    match is_lower(parted.assign(given, true)?.1, found.inertia) {
+        true => parted.descend(run, given.clone(), stop, false),
+        false => Ok(found),
     }
 }
 

@@ -1,11 +1,12 @@
 //! Lloyd's iteration: each centre moves to the middle of its rows.
 
 use ndarray::{Array2, ArrayView1};
+use serde::{Deserialize, Serialize};
 
 use super::Assignment;
 use crate::Result;
 use crate::fit::{Shards, Step};
-use crate::numeric::{Real, Rows};
+use crate::numeric::{Real, Rows, Weights};
 use crate::run::Run;
 
 /// The step of k-means. Its change is the sum of the centres' squared shifts.
@@ -13,10 +14,48 @@ pub struct Lloyd;
 
 /// What one pass tells about each cluster.
 pub struct Clusters {
-    means: Array2<f64>,
-    empty: Vec<usize>,
-    /// Distinct rows far from their centres, to refill the empty clusters.
-    spares: Array2<f64>,
+    pub(super) means: Array2<f64>,
+    pub(super) empty: Vec<usize>,
+    pub(super) spares: Spares,
+}
+
+/// Distinct rows to refill empty clusters with, after their distances: the farthest first.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Spares {
+    rows: Vec<(f64, Vec<f64>)>,
+    wanted: usize,
+}
+
+impl Spares {
+    /// Up to `wanted` of the rows, which lie at these `distances` from their centres.
+    pub fn among<T: Real>(
+        (rows, weights): (Rows<'_, T>, Weights<'_>),
+        distances: &[f64],
+        wanted: usize,
+    ) -> Self {
+        let mut spares = Self { rows: Vec::new(), wanted };
+        for (row, &distance) in distances.iter().enumerate() {
+            let to_beat = spares.rows.get(wanted - 1).map_or(0.0, |spare| spare.0);
+            if distance > to_beat && weights.of(row) > 0.0 {
+                spares.offer((distance, rows.row(row).iter().map(|cell| cell.wide()).collect()));
+            }
+        }
+        spares
+    }
+
+    /// Takes in those of later rows.
+    pub fn merge(&mut self, later: Self) {
+        later.rows.into_iter().for_each(|spare| self.offer(spare));
+    }
+
+    fn offer(&mut self, spare: (f64, Vec<f64>)) {
+        let place = self.rows.partition_point(|other| other.0 >= spare.0);
+        let mut ties = self.rows[..place].iter().rev().take_while(|other| other.0 == spare.0);
+        if !ties.any(|other| other.1 == spare.1) {
+            self.rows.insert(place, spare);
+            self.rows.truncate(self.wanted);
+        }
+    }
 }
 
 impl Step for Lloyd {
@@ -68,37 +107,24 @@ impl<T: Real> Assignment<'_, T> {
         }
     }
 
-    /// The empty clusters, and as many distinct rows, farthest from their centres first.
-    fn vacancies(&self, run: &Run) -> Result<(Vec<usize>, Array2<f64>)> {
-        let (rows, weights) = (self.points.rows, self.points.weights);
+    /// The empty clusters, and rows to refill them with.
+    fn vacancies(&self, run: &Run) -> Result<(Vec<usize>, Spares)> {
         let is_empty = |&cluster: &usize| self.totals.rows(cluster) == 0;
         let empty: Vec<usize> = (0..self.totals.clusters()).filter(is_empty).collect();
-        let mut spares: Vec<(f64, usize)> = Vec::new();
-        if !empty.is_empty() {
-            let distances = self.points.distances(run, Rows::of(&self.centres), &self.labels)?;
-            let mut to_beat = 0.0;
-            for (row, &distance) in distances.iter().enumerate() {
-                if distance <= to_beat || weights.of(row) == 0.0 {
-                    continue;
-                }
-                let place = spares.partition_point(|spare| spare.0 >= distance);
-                let mut ties = spares[..place].iter().rev().take_while(|spare| spare.0 == distance);
-                if !ties.any(|spare| rows.row(spare.1) == rows.row(row)) {
-                    spares.insert(place, (distance, row));
-                    spares.truncate(empty.len());
-                    to_beat = spares.get(empty.len() - 1).map_or(0.0, |spare| spare.0);
-                }
-            }
+        if empty.is_empty() {
+            return Ok((empty, Spares::default()));
         }
-        let spares: Vec<usize> = spares.into_iter().map(|(_, row)| row).collect();
-        Ok((empty, rows.select(&spares, T::wide)))
+        let distances = self.points.distances(run, Rows::of(&self.centres), &self.labels)?;
+        let spares =
+            Spares::among((self.points.rows, self.points.weights), &distances, empty.len());
+        Ok((empty, spares))
     }
 }
 
 /// Whether any centre moved.
-fn refill(centres: &mut Array2<f64>, empty: &[usize], spares: &Array2<f64>) -> bool {
-    for (&cluster, spare) in empty.iter().zip(Rows::of(spares).iter()) {
+pub(super) fn refill(centres: &mut Array2<f64>, empty: &[usize], spares: &Spares) -> bool {
+    for (&cluster, (_, spare)) in empty.iter().zip(&spares.rows) {
         centres.row_mut(cluster).assign(&ArrayView1::from(spare));
     }
-    spares.nrows() > 0
+    !spares.rows.is_empty()
 }

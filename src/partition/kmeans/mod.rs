@@ -4,6 +4,7 @@ mod assignment;
 mod hartigan;
 mod lloyd;
 mod online;
+mod parted;
 mod partition;
 mod ward;
 
@@ -12,12 +13,13 @@ use ndarray::{Array2, Axis};
 pub use assignment::Assignment;
 pub use lloyd::{Lloyd, squared_shift};
 pub use online::Memory;
+pub use parted::{Assign, Farthest, Parted};
 pub use partition::Partition;
 pub use ward::Pool;
 
 use crate::fit::summary::{self, SampleSize};
 use crate::fit::{
-    Metric, Outcome, Points, Stop, best_of, iterate, numbering, require_distinct, seeding,
+    Metric, Outcome, Points, Stop, Table, best_of, iterate, numbering, require_distinct, seeding,
 };
 use crate::numeric::{Real, Rows, Weights};
 use crate::run::{Run, Stream};
@@ -66,11 +68,23 @@ pub struct Descent<'a, T> {
 /// Fits k-means from `starts` starts, or from as many as suit the problem.
 pub fn fit<T: Real>(
     run: &Run,
-    table: (Rows<'_, T>, Weights<'_>),
+    table: Table<'_, T>,
     problem: &Problem,
     starts: Option<usize>,
 ) -> Result<Partition<T>> {
-    let points = problem.prepare(run, table)?;
+    let points = problem.prepare(run, table.held)?;
+    if let Some(parts) = table.parts {
+        let (centres, stop) = match problem.given() {
+            Some(centres) => (centres.clone(), problem.stop_on(run, table, &points)?),
+            None => {
+                let found = problem.descend(run, run.stream(), &points, starts)?;
+                (found.centres, problem.stop(run, &points)?)
+            }
+        };
+        let ranked = problem.given().is_none();
+        let found = Parted::new(parts, problem.metric)?.descend(run, centres, stop, ranked)?;
+        return Ok(Partition { searched_rows: points.len(), ..found });
+    }
     let found = problem.descend(run, run.stream(), &points, starts)?;
     problem.conclude(run, found.assignment, found.centres, found.outcome, found.searched_rows)
 }
@@ -166,7 +180,18 @@ impl Problem {
     }
 
     pub(super) fn stop<T: Real>(&self, run: &Run, points: &Points<'_, T>) -> Result<Stop> {
-        let unit = if self.tolerance > 0.0 { points.moments(run)?.typical_variance() } else { 0.0 };
+        self.stop_on(run, (points.rows, points.weights).into(), points)
+    }
+
+    /// [`Self::stop`] by the variance of a `table` of which `points` may be only some rows.
+    fn stop_on<T: Real>(
+        &self,
+        run: &Run,
+        table: Table<'_, T>,
+        points: &Points<'_, T>,
+    ) -> Result<Stop> {
+        let moments = || table.moments(run, points.sketch.encoding().origin());
+        let unit = if self.tolerance > 0.0 { moments()?.typical_variance() } else { 0.0 };
         Ok(Stop { max_iter: self.max_iter, tolerance: self.tolerance * unit })
     }
 

@@ -3,8 +3,8 @@
 use ndarray::{Array2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::lloyd::{Clusters, Lloyd, Spares, refill};
 use super::Partition;
+use super::lloyd::{Clusters, Lloyd, Spares, refill};
 use crate::fit::passes::{Parts, Pass, RowPass};
 use crate::fit::{Metric, Outcome, Shards, Stop, iterate, numbering};
 use crate::numeric::moments::median_row;

@@ -2,8 +2,9 @@
 
 use ndarray::{Array2, Axis};
 
+use super::Parted;
 use crate::Result;
-use crate::fit::{Metric, Outcome, numbering};
+use crate::fit::{Metric, Outcome, Table, numbering};
 use crate::numeric::{Real, Rows, Weights};
 use crate::run::Run;
 
@@ -12,7 +13,7 @@ use crate::run::Run;
 pub struct Partition<T> {
     /// The centres.
     pub centres: Array2<T>,
-    /// Exactly what the method would predict for those centres.
+    /// Exactly what the method would predict for those centres; none for a table in parts.
     pub labels: Vec<u32>,
     /// The weight of each centre's rows.
     pub sizes: Vec<f64>,
@@ -44,11 +45,14 @@ impl<T: Real> Partition<T> {
     /// [`Self::under`] Euclidean distance, with the largest cluster first if they are `ranked`.
     pub fn around(
         run: &Run,
-        table: (Rows<'_, T>, Weights<'_>),
+        Table { held: table, parts }: Table<'_, T>,
         centres: Array2<f64>,
         outcome: Outcome,
         ranked: bool,
     ) -> Result<Self> {
+        if let Some(parts) = parts {
+            return Parted::new(parts, Metric::Euclidean)?.partition(centres, outcome, ranked);
+        }
         let mut partition = Self::under(Metric::Euclidean, run, table, centres, outcome)?;
         if ranked {
             let Self { centres, labels, sizes, .. } = &mut partition;

@@ -4,6 +4,7 @@ use std::f64::consts::{LN_2, LOG2_E, TAU};
 
 use fearless_simd::{dispatch, prelude::*};
 use ndarray::Array2;
+use serde::{Deserialize, Serialize};
 
 use crate::numeric::band::{Anchors, BAND, Band, bounded, lanes};
 use crate::numeric::elementary::{by_precision, constant, exp2, log2};
@@ -15,7 +16,7 @@ use crate::run::Run;
 use crate::{Result, nearest, require};
 
 /// What a pass tells EM. Passes over different rows, for the same mixture, merge.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Expectation {
     /// The sums of each component's shares of the rows.
     pub shares: Shares,

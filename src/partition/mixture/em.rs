@@ -1,12 +1,14 @@
 //! EM as a step, and leaps along its path (SQUAREM: Varadhan and Roland, 2008).
 
 use ndarray::{Array, Dimension, Zip};
+use serde::{Deserialize, Serialize};
 
 use super::{Expectation, Family, Gaussians};
-use crate::Result;
-use crate::fit::{Shards, Step};
+use crate::fit::passes::{Pass, RowPass, add_up};
+use crate::fit::{Shards, Step, Table, numbering};
 use crate::numeric::{Real, Rows, Weights};
 use crate::run::Run;
+use crate::{Result, nearest};
 
 /// The step of a mixture. Its change is that of the mean log-likelihood.
 pub struct Em<'a> {
@@ -140,8 +142,54 @@ fn extrapolate<D: Dimension>([a, b, c]: [&Array<f64, D>; 3], length: f64) -> Arr
         .map_collect(|a, b, c| a + 2.0 * length * (b - a) + length * length * ((c - b) - (b - a)))
 }
 
-impl<T: Real> Shards<Em<'_>> for (Rows<'_, T>, Weights<'_>) {
+impl<T: Real> Shards<Em<'_>> for Table<'_, T> {
     fn measure(&mut self, run: &Run, _: &Em<'_>, climb: &Climb) -> Result<Expectation> {
-        climb.current().density()?.expect(run, *self, None)
+        self.pass(run, &Expect { gaussians: climb.current().clone(), by_nearest_mean: false })
+    }
+}
+
+/// The pass of EM.
+#[derive(Serialize, Deserialize)]
+pub struct Expect {
+    /// The mixture.
+    pub gaussians: Gaussians,
+    /// Whether each row belongs wholly to the component with the nearest mean.
+    pub by_nearest_mean: bool,
+}
+
+impl Pass for Expect {
+    const NAME: &str = "expect";
+    type Stats = Expectation;
+
+    fn merge(&self, stats: &mut Expectation, later: Expectation) {
+        stats.merge(&later);
+    }
+}
+
+impl RowPass for Expect {
+    fn over<T: Real>(&self, run: &Run, table: (Rows<'_, T>, Weights<'_>)) -> Result<Expectation> {
+        let nearest = || nearest::labels(run, table.0, Rows::of(&self.gaussians.means));
+        let labels = self.by_nearest_mean.then(nearest).transpose()?;
+        self.gaussians.density()?.expect(run, table, labels.as_deref())
+    }
+}
+
+/// Weighs the rows for which each component is the likeliest.
+#[derive(Serialize, Deserialize)]
+pub struct Count(pub Gaussians);
+
+impl Pass for Count {
+    const NAME: &str = "count";
+    type Stats = Vec<f64>;
+
+    fn merge(&self, sizes: &mut Vec<f64>, later: Vec<f64>) {
+        add_up(sizes, &later);
+    }
+}
+
+impl RowPass for Count {
+    fn over<T: Real>(&self, run: &Run, table: (Rows<'_, T>, Weights<'_>)) -> Result<Vec<f64>> {
+        let labels = self.0.density()?.labels(run, table.0)?;
+        Ok(numbering::sizes(&labels, table.1, self.0.weights.len()))
     }
 }

@@ -3,6 +3,7 @@
 use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::{MatMut, MatRef, Par, Side};
 use ndarray::{Array1, Array2, Axis};
+use serde::{Deserialize, Serialize};
 
 use super::Density;
 use crate::numeric::moments::Moments;
@@ -35,7 +36,7 @@ impl Shape {
 }
 
 /// Weighted Gaussians, a row for each. Tied and spherical ones repeat their values.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Gaussians {
     /// They sum to 1.
     pub weights: Array1<f64>,

@@ -8,16 +8,16 @@ use ndarray::{Array1, Array2};
 use rand::RngExt;
 
 pub use density::{Density, Expectation};
-pub use em::{Climb, Em};
+pub use em::{Climb, Count, Em, Expect};
 pub use gaussians::{Family, Gaussians, Shape};
 
 use super::kmeans::{Problem, Start};
-use crate::fit::{Outcome, Points, Stop, best_of, iterate, numbering, require_distinct};
+use crate::fit::{Outcome, Points, Stop, Table, best_of, iterate, numbering, require_distinct};
 use crate::numeric::elementary::by_precision;
-use crate::numeric::moments::{Moments, median_row};
+use crate::numeric::moments::median_row;
 use crate::numeric::{Real, Rows, Weights};
 use crate::run::{Run, Stream};
-use crate::{Error, Result, nearest, require};
+use crate::{Error, Result, require};
 
 /// How the rows are first split among the components.
 #[derive(Debug, Clone)]
@@ -59,7 +59,7 @@ pub struct Options {
 pub struct Fit {
     /// Its parameters, with the means rounded to the table's type.
     pub gaussians: Gaussians,
-    /// Exactly what [`Density::labels`] gives.
+    /// Exactly what [`Density::labels`] gives; none for a table in parts.
     pub labels: Vec<u32>,
     /// The mean log-likelihood before each step.
     pub history: Vec<f64>,
@@ -68,30 +68,41 @@ pub struct Fit {
 }
 
 /// The likeliest mixture that EM reaches from the starts.
-pub fn fit<T: Real>(
-    run: &Run,
-    table: (Rows<'_, T>, Weights<'_>),
-    options: &Options,
-) -> Result<Fit> {
-    let (rows, weights) = table;
-    options.check(run, table)?;
-    let moments = Moments::about(run, rows, weights, &median_row(rows))?;
+pub fn fit<T: Real>(run: &Run, table: Table<'_, T>, options: &Options) -> Result<Fit> {
+    let (rows, weights) = table.held;
+    options.check(run, table.held)?;
+    let moments = table.moments(run, &median_row(rows))?;
     let family = Family::new(options.shape, &moments, options.floor.clone());
     let em = Em { run, family: &family, leaps: options.tolerance.is_none() };
     let tolerance = options.tolerance.unwrap_or(by_precision::<T, _>(1e-6, 1e-7));
     // As in scikit-learn, a tolerance of 0 is never met.
     let stop = Stop { max_iter: options.max_iter, tolerance: tolerance.next_down() };
-    let attempt = |stream| {
-        let mut climb = Climb::new(options.start(run, stream, table, &family)?);
-        let outcome = iterate(run, &em, &mut { table }, &mut climb, stop)?;
+    let climb_from = |start, mut table: Table<'_, T>| {
+        let mut climb = Climb::new(start);
+        let outcome = iterate(run, &em, &mut table, &mut climb, stop)?;
         let (gaussians, history) = climb.finish();
         Ok((-history[history.len() - 1], (gaussians, history, outcome)))
     };
-    let starts = if options.means().is_some() { 1 } else { options.starts };
-    let (_, (mut gaussians, history, outcome)) =
-        best_of(run, run.stream(), starts, rows.len(), attempt)?;
+    let attempt = |stream, table| climb_from(options.start(run, stream, table, &family)?, table);
+    let (_, (mut gaussians, history, outcome)) = if options.means().is_some() {
+        attempt(run.stream().branch(0), table)?
+    } else {
+        let on_held = |stream| attempt(stream, table.held.into());
+        let best = best_of(run, run.stream(), options.starts, rows.len(), on_held)?;
+        if table.parts.is_some() { climb_from(best.1.0, table)? } else { best }
+    };
 
     gaussians.means.mapv_inplace(|cell| T::narrow(cell).wide());
+    if let Some(parts) = table.parts {
+        if options.means().is_none() {
+            let by_weight = numbering::largest_first(&gaussians.weights.to_vec(), &[]);
+            numbering::settle_sizes(by_weight, true, |order| {
+                gaussians.reorder(order);
+                parts.pass(&Count(gaussians.clone()))
+            })?;
+        }
+        return Ok(Fit { gaussians, labels: Vec::new(), history, outcome });
+    }
     let mut labels = gaussians.density()?.labels(run, rows)?;
     if options.means().is_none() {
         numbering::settle(&mut labels, weights, options.components, |order| {
@@ -134,7 +145,7 @@ impl Options {
         &self,
         run: &Run,
         stream: Stream,
-        table: (Rows<'_, T>, Weights<'_>),
+        table: Table<'_, T>,
         family: &Family,
     ) -> Result<Gaussians> {
         let drawn = || self.split_rows(run, stream, table, family);
@@ -159,9 +170,10 @@ impl Options {
         &self,
         run: &Run,
         stream: Stream,
-        (rows, weights): (Rows<'_, T>, Weights<'_>),
+        table: Table<'_, T>,
         family: &Family,
     ) -> Result<Gaussians> {
+        let (rows, weights) = table.held;
         let (count, points) = (self.components, || Points::new(run, rows, weights));
         let means = match &self.split {
             Split::KMeans => {
@@ -176,14 +188,15 @@ impl Options {
                 Array2::from_shape_fn((count, rows.width()), |(_, column)| middle[column])
             }
         };
-        let labels = if let Split::Random = self.split {
-            let mut random = stream.random();
-            (0..rows.len()).map(|_| random.random_range(0..count as u32)).collect()
-        } else {
-            nearest::labels(run, rows, Rows::of(&means))?
-        };
         let broad = family.broad(run, means)?;
-        let parts = broad.density()?.expect(run, (rows, weights), Some(&labels))?;
+        let parts = if let Split::Random = self.split {
+            let mut random = stream.random();
+            let labels =
+                Vec::from_iter((0..rows.len()).map(|_| random.random_range(0..count as u32)));
+            broad.density()?.expect(run, table.held, Some(&labels))?
+        } else {
+            table.pass(run, &Expect { gaussians: broad.clone(), by_nearest_mean: true })?
+        };
         family.maximise(run, parts.shares, &broad)
     }
 }

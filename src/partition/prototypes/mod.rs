@@ -7,11 +7,12 @@ mod table;
 use ndarray::Array2;
 use rand::RngExt;
 
-pub use step::{Huang, Members, Tally};
+pub use step::{Huang, Members, Tally, Vote};
 pub use table::{Mixed, Prototypes};
 
+use crate::fit::passes::Parts;
 use crate::fit::summary::SampleSize;
-use crate::fit::{Outcome, Stop, best_of, iterate, numbering, seeding, too_few_rows};
+use crate::fit::{Outcome, Shards, Stop, best_of, iterate, numbering, seeding, too_few_rows};
 use crate::numeric::Weights;
 use crate::run::{Random, Run};
 use crate::{Result, require};
@@ -36,7 +37,7 @@ pub struct Options {
 pub struct Fit {
     /// The centres.
     pub centres: Prototypes,
-    /// Exactly what [`Mixed::nearest`] gives for them.
+    /// Exactly what [`Mixed::nearest`] gives for them; none for a table in parts.
     pub labels: Vec<u32>,
     /// The weighted sum of the rows' costs.
     pub inertia: f64,
@@ -46,8 +47,13 @@ pub struct Fit {
     pub searched_rows: usize,
 }
 
-/// Fits the centres of `table`.
-pub fn fit(run: &Run, table: &Mixed<'_>, options: &Options) -> Result<Fit> {
+/// Fits the centres of `table`; or those of `parts`, of which it is a sample with every category.
+pub fn fit(
+    run: &Run,
+    table: &Mixed<'_>,
+    parts: Option<&dyn Parts>,
+    options: &Options,
+) -> Result<Fit> {
     let clusters = options.clusters;
     require!(clusters > 0, "n_clusters must be at least 1");
     let levels = table.codes.iter().map(|codes| *codes.iter().max().unwrap_or(&0) as usize + 1);
@@ -66,24 +72,21 @@ pub fn fit(run: &Run, table: &Mixed<'_>, options: &Options) -> Result<Fit> {
         None => options.search_on_sample(run, table, &step, stop)?,
     };
 
-    let mut members = Members::new(table);
-    let mut outcome = Outcome { iterations: 0, converged: false };
-    // Ties go to the lower number, so numbering moves rows, and the centres must follow them.
-    for _ in 0..clusters + 8 {
-        let stop = Stop { max_iter: stop.max_iter - outcome.iterations, ..stop };
-        let more = iterate(run, &step, &mut members, &mut centres, stop)?;
-        outcome = Outcome { iterations: outcome.iterations + more.iterations, ..more };
-        members.leave_none_empty(run, &step, &mut centres)?;
-        let sizes = numbering::sizes(&members.labels, table.weights, clusters);
-        let order = numbering::largest_first(&sizes, &members.labels);
-        if options.start.is_some() || order.is_sorted() || outcome.iterations == options.max_iter {
-            break;
-        }
-        centres = centres.select(&order);
+    if let Some(parts) = parts {
+        let (outcome, tally) =
+            options.descend(run, (table, &step), &mut (parts, table.gamma), &mut centres, stop)?;
+        return Ok(Fit {
+            centres,
+            labels: Vec::new(),
+            inertia: tally.cost,
+            outcome,
+            searched_rows,
+        });
     }
-    members.leave_none_empty(run, &step, &mut centres)?;
-    let (inertia, mut labels) =
-        (table.total_of_least(&members.costs, &members.costs), members.labels);
+    let mut members = Members::new(table);
+    let (outcome, tally) =
+        options.descend(run, (table, &step), &mut members, &mut centres, stop)?;
+    let (inertia, mut labels) = (tally.cost, members.labels);
     if options.start.is_none() {
         numbering::settle(&mut labels, table.weights, clusters, |order| {
             centres = centres.select(order);
@@ -94,6 +97,39 @@ pub fn fit(run: &Run, table: &Mixed<'_>, options: &Options) -> Result<Fit> {
 }
 
 impl Options {
+    /// Iterates until the clusters are at rest, none empty and the largest first. Also returns a
+    /// pass over the final centres.
+    fn descend(
+        &self,
+        run: &Run,
+        (table, step): (&Mixed<'_>, &Huang),
+        shards: &mut impl Shards<Huang>,
+        centres: &mut Prototypes,
+        stop: Stop,
+    ) -> Result<(Outcome, Tally)> {
+        let (mut outcome, mut rounds) = (Outcome { iterations: 0, converged: false }, 0);
+        // Ties go to the lower number, so numbering moves rows, and the centres must follow them.
+        loop {
+            let stop = Stop { max_iter: stop.max_iter - outcome.iterations, ..stop };
+            let more = iterate(run, step, shards, centres, stop)?;
+            outcome = Outcome { iterations: outcome.iterations + more.iterations, ..more };
+            let mut tally = shards.measure(run, step, centres)?;
+            while tally.filled() < self.clusters {
+                if !tally.refill(centres) {
+                    let (few, len) = (tally.filled(), table.len);
+                    return Err(too_few_rows("n_clusters", self.clusters, few, len, table.weights));
+                }
+                tally = shards.measure(run, step, centres)?;
+            }
+            let order = numbering::largest_first(&tally.sizes.to_vec(), &[]);
+            rounds += 1;
+            if self.start.is_some() || order.is_sorted() || rounds > self.clusters + 8 {
+                return Ok((outcome, tally));
+            }
+            *centres = centres.select(&order);
+        }
+    }
+
     fn search_on_sample(
         &self,
         run: &Run,

@@ -1,14 +1,17 @@
 //! Huang's iteration: each centre moves to the modes and means of its rows.
 
 use ndarray::{Array1, Array2};
+use serde::{Deserialize, Serialize};
 
 use super::{Mixed, Prototypes};
 use crate::Result;
-use crate::fit::{Shards, Step, too_few_rows};
+use crate::fit::passes::{Parts, Pass};
+use crate::fit::{Shards, Step};
 use crate::run::Run;
 
 /// The step of k-modes and k-prototypes. Its change is the sum of the means' squared shifts, and
 /// is infinite if a mode changed.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Huang {
     /// The number of codes in each column of categories.
     pub levels: Vec<usize>,
@@ -17,7 +20,7 @@ pub struct Huang {
 }
 
 /// What a pass tells about each cluster.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Tally {
     /// For each column of categories, the weight of every code, cluster after cluster.
     counts: Vec<Vec<f64>>,
@@ -27,6 +30,10 @@ pub struct Tally {
     sums: Array2<f64>,
     /// The rows of each cluster that have a weight.
     rows: Array1<usize>,
+    /// The weight of each cluster.
+    pub(super) sizes: Array1<f64>,
+    /// The weighted sum of the rows' costs.
+    pub(super) cost: f64,
     /// The costliest row and its cost, if any cluster is empty.
     spare: Option<(f64, Prototypes)>,
 }
@@ -39,6 +46,8 @@ impl Tally {
         self.weights += &other.weights;
         self.sums += &other.sums;
         self.rows += &other.rows;
+        self.sizes += &other.sizes;
+        self.cost += other.cost;
         let spares = self.spare.take().into_iter().chain(other.spare);
         self.spare = spares.rev().max_by(|a, b| a.0.total_cmp(&b.0));
     }
@@ -102,32 +111,6 @@ impl<'a> Members<'a> {
         Self { table, labels: Vec::new(), costs: Vec::new(), counts: Vec::new() }
     }
 
-    /// Labels the rows, after moving any centre that would have none onto a row.
-    pub fn leave_none_empty(
-        &mut self,
-        run: &Run,
-        step: &Huang,
-        centres: &mut Prototypes,
-    ) -> Result<()> {
-        let (table, clusters) = (self.table, centres.count());
-        loop {
-            let tally = self.measure(run, step, centres)?;
-            match tally.filled() {
-                all if all == clusters => return Ok(()),
-                _ if tally.refill(centres) => {}
-                few => {
-                    return Err(too_few_rows(
-                        "n_clusters",
-                        clusters,
-                        few,
-                        table.len,
-                        table.weights,
-                    ));
-                }
-            }
-        }
-    }
-
     /// Brings the counts up to date with `labels`, from the rows that moved if those are few.
     fn count(&mut self, run: &Run, step: &Huang, clusters: usize, labels: &[u32]) -> Result<()> {
         let (table, before) = (self.table, &self.labels);
@@ -181,9 +164,13 @@ impl Shards<Huang> for Members<'_> {
                 columns[j][cluster][part]
             })
         };
-        let mut rows = vec![0; clusters];
+        let (mut rows, mut sizes) = (vec![0; clusters], vec![0.0; clusters]);
         let weighted = || (0..table.len).filter(|&row| table.weights.of(row) > 0.0);
-        weighted().for_each(|row| rows[labels[row] as usize] += 1);
+        for row in weighted() {
+            rows[labels[row] as usize] += 1;
+            sizes[labels[row] as usize] += table.weights.of(row);
+        }
+        let (sizes, cost) = (sizes.into(), table.total_of_least(&costs, &costs));
         let spare = rows
             .contains(&0)
             .then(|| weighted().rev().max_by(|&a, &b| costs[a].total_cmp(&costs[b])));
@@ -191,6 +178,38 @@ impl Shards<Huang> for Members<'_> {
         let spare = spare.map(|row| (costs[row], table.prototypes(&[row], &step.origin)));
         (self.labels, self.costs) = (labels, costs);
         let (counts, rows) = (self.counts.clone(), rows.into());
-        Ok(Tally { counts, weights: part(0), sums: part(1), rows, spare })
+        Ok(Tally { counts, weights: part(0), sums: part(1), rows, sizes, cost, spare })
+    }
+}
+
+/// The pass of Huang's iteration over one part of a table.
+#[derive(Serialize, Deserialize)]
+pub struct Vote {
+    step: Huang,
+    centres: Prototypes,
+    gamma: f64,
+}
+
+impl Pass for Vote {
+    const NAME: &str = "vote";
+    type Stats = Tally;
+
+    fn merge(&self, tally: &mut Tally, later: Tally) {
+        tally.merge(later);
+    }
+}
+
+impl Vote {
+    /// The statistics of some rows.
+    pub fn over(&self, run: &Run, table: Mixed<'_>) -> Result<Tally> {
+        let table = Mixed { gamma: self.gamma, ..table };
+        Members::new(&table).measure(run, &self.step, &self.centres)
+    }
+}
+
+/// A table in parts, with the cost of a mismatch.
+impl Shards<Huang> for (&dyn Parts, f64) {
+    fn measure(&mut self, _: &Run, step: &Huang, centres: &Prototypes) -> Result<Tally> {
+        self.0.pass(&Vote { step: step.clone(), centres: centres.clone(), gamma: self.1 })
     }
 }

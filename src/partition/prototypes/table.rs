@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::dispatch;
 use ndarray::{Array2, ArrayView2, Axis};
+use serde::{Deserialize, Serialize};
 
 use crate::numeric::Weights;
 use crate::run::{Run, zeroed};
@@ -13,7 +14,7 @@ use crate::{Result, require};
 const PIECE: usize = 512;
 
 /// A centre for each cluster.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Prototypes {
     /// The code of each category. One that no row has matches nothing.
     pub modes: Array2<u32>,

@@ -34,7 +34,7 @@ def calibrate(
     arguments.choice("rule", rule, RULES)
     preparation = groups.preparation
     names = preparation.locate(source)
-    labels = groups._assign(source)["cluster"]
+    labels = groups.clusters_of(source)
     if not labels.count():
         raise ValueError("no row of the table has a usable value, so none is in a cluster")
     source, response = with_response(source, response)
@@ -44,7 +44,7 @@ def calibrate(
             f"made from; cluster again with response={name!r}"
         )
     target = Target.of(source, name, task, ordered)
-    features = source.select(names).collect()
+    features = source.frame(names)
     features.columns = [feature.name for feature in preparation.features]
     study = _ClusterStudy(
         features, target, preparation, groups, labels.fill_null(-1).to_numpy(), rule

@@ -87,7 +87,7 @@ def validate(
     )
     units = Units.of(target, shared_ids(source, id), np.random.default_rng(seed))
     splits = Splits.of(scheme, folds, target, units, seed)
-    features = source.select([feature.name for feature in roles.features]).collect()
+    features = source.frame([feature.name for feature in roles.features])
     grades = Wishes.resolve(source, ordinal=ordinal).ordinal
     ranked = [name for name in grades if grades[name] is None and source.schema[name].is_numeric()]
     study = _ModelStudy(features, target, replace(roles, repairs={}), recipe, scale, ranked)
@@ -135,8 +135,7 @@ def with_response(source: Source, response: Any) -> tuple[Source, Any]:
             f"response must name a column, or have one value for each of {source.height:,} rows"
         )
     values = pl.Series(response, strict=False)
-    source.hold()
-    frame = source.select(source.schema.names()).collect()
+    frame = source.frame(source.schema.names())
     # A column that was taken from the table must not stay behind as a feature.
     twins = (column.name for column in frame if _are_twins(column, values))
     if name := next(twins, None):
@@ -158,7 +157,7 @@ def shared_ids(source: Source, id: Names) -> Places | None:
     names = source.find(as_names("id", id))
     if not names:
         return None
-    keys = source.select(names).collect()
+    keys = source.frame(names)
     keys.columns = [f"key{place}" for place in range(len(names))]
     row = pl.col("row")
     first = pl.when(pl.any_horizontal(pl.col(keys.columns).is_null())).then(row)
