@@ -3,6 +3,8 @@
 import ctypes
 import multiprocessing
 import re
+import subprocess
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -40,6 +42,14 @@ class Measurement:
     seconds: float
     loss: float
     peak_bytes: int
+
+
+def step(program: str, *arguments: object) -> tuple[float, str]:
+    """The seconds that a program beside this file takes as a process, and its last line."""
+    command = [sys.executable, str(Path(__file__).with_name(program)), *map(str, arguments)]
+    started = time.perf_counter()
+    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return time.perf_counter() - started, printed.splitlines()[-1]
 
 
 def measure(contender: Contender, data: Any, race: Race, patience: float) -> Measurement | str:

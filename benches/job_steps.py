@@ -19,10 +19,10 @@ def table(path: str, rows: str, columns: str, groups_in_it: str) -> str:
     return "done"
 
 
-def covey(path: str, out: str, k: str) -> int:
+def covey(path: str, out: str, k: str, *flags: str) -> int:
     from covey.cli import main
 
-    if main(["cluster", path, "-k", k, "-o", out]):
+    if main(["cluster", path, "-k", k, "-o", out, *flags]):
         raise SystemExit(1)
     return _peak_bytes()
 

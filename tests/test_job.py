@@ -72,7 +72,7 @@ def test_noise_is_weak(shape, columns):
 
 
 def test_round_clusters_are_counted_although_scaling_flattens_them():
-    x = touching(12, 10, seed=SEED, rows_each=200, gap=4.2)
+    x = touching(12, 10, seed=0, rows_each=200, gap=4.2)
     assert x.std(axis=0).max() > 2 * x.std(axis=0).min()
     assert covey.cluster(x, method="kmeans").n_clusters == 12
 
@@ -266,9 +266,9 @@ def test_another_librarys_estimator_labels_by_its_neighbours_but_is_not_saved(tm
 
 
 def test_a_large_file_gives_what_its_frame_gives(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "SAMPLE_ROWS", 2000)
-    monkeypatch.setattr(source, "_HELD_CELLS", 0)
-    monkeypatch.setattr(source, "_BATCH_CELLS", 0)
+    monkeypatch.setattr(source, "_SAMPLE_ROWS", 2000)
+    monkeypatch.setattr("covey.table.splitting._SMALL_CELLS", 0)
+    monkeypatch.setattr("covey.table.parts._MOST_ROWS", 4096)
     table = customers(10_000).drop("segment")
     table.write_parquet(tmp_path / "t.parquet", row_group_size=3000)
     result = covey.cluster(tmp_path / "t.parquet", 3)

@@ -197,8 +197,9 @@ def test_limits_keep_nearly_every_value(values):
 
 @pytest.mark.parametrize("zeros", [0, 0.9])
 def test_a_large_table_is_prepared_alike_in_any_order_or_place(tmp_path, monkeypatch, zeros):
-    monkeypatch.setattr(source, "SAMPLE_ROWS", 2000)
-    monkeypatch.setattr(source, "_HELD_CELLS", 0)
+    monkeypatch.setattr(source, "_SAMPLE_ROWS", 2000)
+    monkeypatch.setattr("covey.table.splitting._SMALL_CELLS", 0)
+    monkeypatch.setattr("covey.table.parts._MOST_ROWS", 4096)
     values = RANDOM.exponential(size=20_000) * (RANDOM.random(20_000) >= zeros)
     table = pl.DataFrame({"x": values})
     table.sample(fraction=1, shuffle=True, seed=0).write_parquet(tmp_path / "t.parquet")

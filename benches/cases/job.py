@@ -1,24 +1,14 @@
 """The job: from file to labelled file, reading, and the choice of k."""
 
-import subprocess
-import sys
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import harness
 from harness import Survey
 
-STEPS = Path(__file__).parents[1] / "job_steps.py"
-
-
-def step(*arguments: object) -> tuple[float, str]:
-    """The seconds that a step's process takes, and its result."""
-    command = [sys.executable, str(STEPS), *map(str, arguments)]
-    started = time.perf_counter()
-    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    return time.perf_counter() - started, printed.splitlines()[-1]
+step = partial(harness.step, "job_steps.py")
 
 
 def file_to_file(rows: int, columns: int, groups: int, k: int) -> Iterator[str]:

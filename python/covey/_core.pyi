@@ -49,7 +49,13 @@ def require_usable(run: Run, x: _Floats) -> None: ...
 # centres.rs
 
 def fit_fuzzy(
-    run: Run, x: _Floats, weights: _Doubles | None, problem: Problem, fuzziness: float, parts: _Passes | None) -> tuple[_Partition, float, float, float]: ...
+    run: Run,
+    x: _Floats,
+    weights: _Doubles | None,
+    problem: Problem,
+    fuzziness: float,
+    parts: _Passes | None,
+) -> tuple[_Partition, float, float, float]: ...
 def fuzzy_memberships(
     run: Run, x: _Floats, centres: _Doubles, fuzziness: float, spread: float
 ) -> _Floats: ...
@@ -70,7 +76,8 @@ def resume_competitive(
     run: Run, x: _Floats, centres: _Doubles, wins: Sequence[float], rate: float | None
 ) -> tuple[_Partition, _Doubles, list[float]]: ...
 def fit_map(
-    run: Run, x: _Floats, weights: _Doubles | None, training: Training, parts: _Passes | None) -> tuple[_Partition, list[float], float, float]: ...
+    run: Run, x: _Floats, weights: _Doubles | None, training: Training, parts: _Passes | None
+) -> tuple[_Partition, list[float], float, float]: ...
 
 # dispersion.rs
 
@@ -109,9 +116,21 @@ class _Partition(TypedDict):
     searched_rows: int
 
 def fit_kmeans(
-    run: Run, x: _Floats, weights: _Doubles | None, problem: Problem, n_init: int | None, parts: _Passes | None) -> _Partition: ...
+    run: Run,
+    x: _Floats,
+    weights: _Doubles | None,
+    problem: Problem,
+    n_init: int | None,
+    parts: _Passes | None,
+) -> _Partition: ...
 def fit_genetic(
-    run: Run, x: _Floats, weights: _Doubles | None, problem: Problem, breeding: Breeding, parts: _Passes | None) -> tuple[_Partition, _Doubles]: ...
+    run: Run,
+    x: _Floats,
+    weights: _Doubles | None,
+    problem: Problem,
+    breeding: Breeding,
+    parts: _Passes | None,
+) -> tuple[_Partition, _Doubles]: ...
 def absorb_batch(
     run: Run,
     x: _Floats,
@@ -230,7 +249,12 @@ class _Prototypes(TypedDict):
 
 def factorize(run: Run, keys: NDArray[np.uint64]) -> tuple[NDArray[np.uint32], list[list[int]]]: ...
 def fit_prototypes(
-    run: Run, columns: _CodesAndNumbers, weights: _Doubles | None, options: PrototypeOptions, parts: _Passes | None) -> _Prototypes: ...
+    run: Run,
+    columns: _CodesAndNumbers,
+    weights: _Doubles | None,
+    options: PrototypeOptions,
+    parts: _Passes | None,
+) -> _Prototypes: ...
 def nearest_prototypes(
     run: Run, columns: _CodesAndNumbers, centres: _CodesAndNumbers, gamma: float
 ) -> tuple[_Labels, _Doubles]: ...
@@ -252,7 +276,9 @@ def fit_pca(
     weights: _Doubles | None,
     count: int | None,
     share: float,
-    iterate: bool | None, parts: _Passes | None) -> _Components: ...
+    iterate: bool | None,
+    parts: _Passes | None,
+) -> _Components: ...
 
 # medoids.rs
 
@@ -274,9 +300,16 @@ def silhouettes(run: Run, dissimilarity: Dissimilarity, labels: _Labels) -> _Dou
 # scaling.rs
 
 def measure_columns(
-    run: Run, x: _Floats, weights: _Doubles | None, method: str, parts: _Passes | None) -> tuple[_Doubles, _Doubles]: ...
+    run: Run, x: _Floats, weights: _Doubles | None, method: str, parts: _Passes | None
+) -> tuple[_Doubles, _Doubles]: ...
 def whitening(
-    run: Run, x: _Floats, weights: _Doubles | None, means: _Doubles, deviations: _Doubles, parts: _Passes | None) -> tuple[_Doubles, _Doubles]: ...
+    run: Run,
+    x: _Floats,
+    weights: _Doubles | None,
+    means: _Doubles,
+    deviations: _Doubles,
+    parts: _Passes | None,
+) -> tuple[_Doubles, _Doubles]: ...
 def scale_columns(
     run: Run, x: _Floats, centres: _Doubles, spreads: _Doubles, undo: bool
 ) -> _Floats: ...
@@ -344,6 +377,15 @@ def tree_newick(run: Run, merges: _Doubles, names: Sequence[str] | None) -> str:
 
 # parts.rs
 
-def answer_pass(run: Run, name: str, request: bytes, x: _Floats, weights: _Doubles | None, codes: NDArray[np.uint32] | None) -> bytes: ...
+def answer_pass(
+    run: Run,
+    name: str,
+    request: bytes,
+    x: _Floats,
+    weights: _Doubles | None,
+    codes: NDArray[np.uint32] | None,
+) -> bytes: ...
 def merge_answers(name: str, request: bytes, earlier: bytes, later: bytes) -> bytes: ...
-def summarise(run: Run, x: _Floats, weights: _Doubles | None, size: int, metric: str) -> tuple[_Floats, _Doubles]: ...
+def summarise(
+    run: Run, x: _Floats, weights: _Doubles | None, size: int, metric: str
+) -> tuple[_Floats, _Doubles]: ...

@@ -1,5 +1,6 @@
 """What every estimator shares: parameters, fitted columns, saving, and scikit-learn's protocol."""
 
+import copy
 import inspect
 import os
 import sys
@@ -37,9 +38,11 @@ def by_parts(method: RowWise) -> RowWise:
 
         self._require_fitted()
         rows = open_lazy(X, self._schema, streams=True)
-        return (
-            method(self, rows) if isinstance(rows, Table) else rows.gather(partial(streaming, self))
-        )
+        if isinstance(rows, Table):
+            return method(self, rows)
+        light = copy.copy(self)  # which may travel to workers with each part
+        vars(light).pop("labels_", None)
+        return rows.gather(partial(streaming, light))
 
     return cast(RowWise, streaming)
 

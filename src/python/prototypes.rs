@@ -31,6 +31,7 @@ struct PyOptions<'py> {
 
 /// A row of codes for each column of `keys`, and the row in which each code first appears.
 #[pyfunction]
+#[expect(clippy::type_complexity, reason = "a pair of arrays")]
 fn factorize<'py>(
     py: Python<'py>,
     run: &PyRun,

@@ -46,7 +46,7 @@ def typed_with_marks(
             found = {m: n for m, n in found.items() if n.cast(pl.String).equals(column.alias(""))}
         readings[name] = found
         if len(found) == 1:
-            marks |= {name: mark for mark in found if mark}
+            marks |= {name: mark} if (mark := next(iter(found))) else {}
     columns, plain = frame.to_dict(), set(marks.values())
     for name, found in readings.items():
         text = columns[name].alias("")

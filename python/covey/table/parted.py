@@ -23,6 +23,7 @@ from covey.workers import Workers
 Result = TypeVar("Result")
 Weights = NDArray[np.float64] | None
 
+_SUMMARY_ROWS = 2**17
 _FEWEST_FROM_A_PART = 64
 
 
@@ -126,7 +127,7 @@ class Parted:
             own = None if first.weights is None else first.weights[few]
             return Streamed(first.x[few].copy(), first.schema, passes), own
         affordable = max(settings.memory_budget(), 2**26) // (24 * first.schema.width + 400)
-        size = max(min(max(640 * clusters, 2**17), affordable), 40 * clusters, 2**13)
+        size = max(min(max(640 * clusters, _SUMMARY_ROWS), affordable), 40 * clusters, 2**13)
         summaries = passes.fold(partial(_summary, size / self.parts.height, metric, seed), add)
         x, own = map(np.concatenate, zip(*summaries, strict=True))
         return Streamed(x, first.schema, passes), own
@@ -144,7 +145,7 @@ class Block(NamedTuple):
 
 @dataclass
 class Passes:
-    """Answers the passes of one fit. Workers keep their blocks from one to the next, if they can."""
+    """Answers the passes of one fit. Workers keep their blocks between them, if they can."""
 
     parted: Parted
     weights: Weights

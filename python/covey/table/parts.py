@@ -220,9 +220,12 @@ def _on_threads(tasks: _Tasks[Result], part_bytes: int) -> Iterator[tuple[Result
     if together == 1:
         yield from ((run(task, part), part.rows) for task, part in tasks)
         return
-    with ThreadPoolExecutor(together) as pool:
+    pool = ThreadPoolExecutor(together)
+    try:
         started = ((pool.submit(run, task, part), part.rows) for task, part in tasks)
         yield from _in_order(started, together, Future.result)
+    finally:
+        pool.shutdown(wait=False)  # an abandoned pass may be collected on one of these threads
 
 
 def _on_workers(workers: Workers, tasks: _Tasks[Result]) -> Iterator[tuple[Result, int]]:

@@ -239,7 +239,7 @@ def _content(source: Path | bytes) -> bytes:
 
 
 def kind_of_file(file: Path, options: ReadOptions) -> str:
-    """The format of a regular file as it lies: `gzip`, or an Arrow `stream`, cannot be skipped in."""
+    """The format of a regular file, or `gzip` or `stream` for one that is read only in order."""
     start = _start(file)
     kind = "gzip" if start.startswith(_GZIP) else _format_of(file, start, options.format)
     return "stream" if kind == "arrow" and not start.startswith(b"ARROW1") else kind

@@ -45,7 +45,7 @@ def _below(cut: np.uint64, _: int, frame: pl.DataFrame) -> tuple[NDArray[np.int3
 
 def detached(rows: pl.DataFrame) -> pl.DataFrame:
     """A true copy: picked text still points into its part's buffers, and would keep them alive."""
-    return pl.read_ipc_stream(rows.write_ipc_stream(None))
+    return rows.with_columns(pl.col(pl.String) + "")
 
 
 def _evenly(

@@ -9,9 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from covey import arguments
-from covey.job.rows import sort_key
 from covey.job.outliers import methods
 from covey.job.outliers.gauge import Gauge, Gauged
+from covey.job.rows import sort_key
 from covey.job.target import Target
 from covey.table import TableLike
 from covey.table.features import Floats
