@@ -109,7 +109,7 @@ class Estimator(storage.Storable):
         self._require_fitted()
         return Table(X, self._schema, type(self).__name__)
 
-    def _rows(
+    def _open_rows(
         self,
         X: TableLike,
         sample_weight: Any,

@@ -42,7 +42,7 @@ class Scaler(Transformer):
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Measure the columns. `y` is ignored."""
         whiten = arguments.choice("method", self.method, METHODS) == "whiten"
-        table, weights = self._rows(X, sample_weight)
+        table, weights = self._open_rows(X, sample_weight)
         method, passes = "standard" if whiten else self.method, table.passes
         with table.numbers() as x:
             run = self._start_run()

@@ -124,7 +124,7 @@ class NonlinearPCA(Transformer):
         # Differences from a row are exact, so an offset leaves no trace for training to amplify.
         gaps = sample - sample[0].astype(np.float64)
         wanted = min(max(_LINEAR_COMPONENTS, 2 * count), *gaps.shape)
-        found = _core.fit_pca(run, gaps, None, wanted, 1.0, False)
+        found = _core.fit_pca(run, gaps, None, wanted, 1.0, False, None)
         axes = found["axes"][: max(np.count_nonzero(found["squares"]), 1)]
         unit = np.sqrt(found["squares"][0] / len(gaps))
         self._mean, self._outward = found["mean"] + sample[0], axes * unit

@@ -78,7 +78,7 @@ class ClassicalMDS(DistanceMap):
     def _fit_linear(self, fitting: Fitting) -> None:
         rows = fitting.source.rows
         count = min(fitting.dimensions, *rows.shape)
-        found = _core.fit_pca(fitting.run, rows, None, count, 1.0, False)
+        found = _core.fit_pca(fitting.run, rows, None, count, 1.0, False, None)
         self.eigenvalues_ = np.zeros(fitting.dimensions)
         self.eigenvalues_[:count] = found["squares"]
         self._factors = np.zeros((rows.shape[1], fitting.dimensions))

@@ -79,7 +79,7 @@ class PCA(Transformer):
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components. A weight counts as that many copies of its row; `y` is ignored."""
         iterate = _ITERATES[arguments.choice("svd_solver", self.svd_solver, _ITERATES)]
-        table, weights = self._rows(X, sample_weight)
+        table, weights = self._open_rows(X, sample_weight)
         rows, width = table.height, table.schema.width
         count, share = self._wanted(rows, width)
         with table.numbers() as x:

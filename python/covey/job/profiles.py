@@ -113,7 +113,7 @@ class Profile(Storable):
                 means[:, span], overall[span] = own, everyone
                 effects[:, span] = arcsine(own) - arcsine(others)
         name = next(iter(preparation.named("response")), "")
-        response = census.answers and Response.of(name, census.answers, len(sizes))
+        response = Response.of(name, census.answers, len(sizes)) if census.answers else None
         return cls(sizes, means, overall, np.nan_to_num(effects), response)
 
     def frame(self, preparation: Preparation) -> pl.DataFrame:

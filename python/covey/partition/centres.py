@@ -174,7 +174,7 @@ class MeansSearch(CentreSearch):
 
     def _searched(self, X: TableLike, sample_weight: Any) -> tuple[Table, Weights, str]:
         metric, clusters = self._checked_metric(), arguments.count("n_clusters", self.n_clusters)
-        return *self._rows(X, sample_weight, clusters, metric), metric
+        return *self._open_rows(X, sample_weight, clusters, metric), metric
 
     def _checked_metric(self) -> str:
         return _METRICS[arguments.choice("metric", self.metric, _METRICS)]

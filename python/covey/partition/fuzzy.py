@@ -65,7 +65,7 @@ class FuzzyCMeans(CentreSearch):
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres. `y` is ignored."""
         fuzziness = arguments.number("fuzziness", self.fuzziness, above=1, most=_MOST_FUZZINESS)
-        table, weights = self._rows(
+        table, weights = self._open_rows(
             X, sample_weight, arguments.count("n_clusters", self.n_clusters)
         )
         with table.numbers() as x:

@@ -109,7 +109,9 @@ class GaussianMixture(Clusterer):
             arguments.count("n_components", self.n_components),
             vars(self).get("_schema"),
         )
-        table, weights = self._rows(X, sample_weight, count, fitted=fitted if resumed else None)
+        table, weights = self._open_rows(
+            X, sample_weight, count, fitted=fitted if resumed else None
+        )
         options = self._options(table, resumed)
         with table.numbers() as x:
             found = _core.fit_mixture(self._start_run(), x, weights, options, table.passes)
@@ -175,7 +177,7 @@ class GaussianMixture(Clusterer):
         rows = random.standard_normal((count, width))
         parts = np.split(rows, sizes.cumsum()[:-1])
         for part, mean, cells in zip(
-            parts, self.means_, self._by_rows(self.covariances_), strict=True
+            parts, self.means_, self._rows(self.covariances_), strict=True
         ):
             if _is_matrix(self._kind):
                 part[:] = part @ np.linalg.cholesky(cells.reshape(width, width)).T + mean
@@ -193,11 +195,11 @@ class GaussianMixture(Clusterer):
     def _ask(self, question: str, X: TableLike) -> NDArray[Any]:
         with self._fitted_columns(X).numbers() as x:
             weights, means = (np.ascontiguousarray(a, float) for a in (self.weights_, self.means_))
-            factors = self._by_rows(self.precisions_cholesky_)
+            factors = self._rows(self.precisions_cholesky_)
             run = self._start_run(seeded=False)
             return _core.ask_mixture(run, x, weights, means, factors, question)
 
-    def _by_rows(self, compact: Doubles) -> Doubles:
+    def _rows(self, compact: Doubles) -> Doubles:
         return _in_rows(compact, self._kind, *self.means_.shape)
 
     def _options(self, table: Table, resumed: bool) -> MixtureOptions:
@@ -216,7 +218,7 @@ class GaussianMixture(Clusterer):
             if (count, kind) != (len(self.weights_), self._kind):
                 raise ValueError("warm_start cannot change n_components or covariance_type")
             options.weights, options.means = self.weights_, self.means_.astype(np.float64)
-            options.covariances = self._by_rows(self.covariances_)
+            options.covariances = self._rows(self.covariances_)
             return options
         if self.weights_init is not None:
             options.weights = _given("weights_init", self.weights_init, (count,))

@@ -77,7 +77,7 @@ class SelfOrganizingMap(CentreModel):
 
     def fit(self, X: TableLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Train the map. `y` is ignored."""
-        table, weights = self._rows(X, sample_weight)
+        table, weights = self._open_rows(X, sample_weight)
         training = self._training(table)
         with table.numbers() as x:
             partition, heights, self.quantization_error_, self.topographic_error_ = _core.fit_map(

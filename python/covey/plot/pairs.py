@@ -69,7 +69,7 @@ def dissimilarity(
     """
     within, given = _sample(data, labels, metric, _MOST_SHADED)
     cells = full_matrix(within, "raise memory_limit")
-    order = np.arange(len(cells))
+    order: Any = np.arange(len(cells))
     if len(cells) > 2:
         order = covey.linkage(cells, "average", metric="precomputed").leaves()
     ax = canvas.axes(ax, (6.6, 5.5))

@@ -33,7 +33,7 @@ def open_lazy(source: TableLike, fitted: Schema | None, streams: bool) -> "Parte
         return source
     parts = split(source)
     if parts is None:
-        return Table(to_frame(source, fitted and fitted.names))
+        return Table(to_frame(source, fitted.names if fitted else None))
     names = list(fitted.names if fitted and fitted.names and parts.is_named else parts.schema)
     require_columns(names, parts.schema)
     if streams and parts.height and (parts.workers or not can_hold(parts, names)):
@@ -153,7 +153,7 @@ class Passes:
 
     def __call__(self, name: str, request: bytes) -> bytes:
         merge = partial(_core.merge_answers, name, request)
-        answer = self.fold(partial(_answer, name, request), merge)
+        answer: bytes = self.fold(partial(_answer, name, request), merge)
         if anchors := self.parted.anchors:
             block = self.block_of(Table(anchors[0]), anchors[1])
             return merge(answer, _answer(name, request, block))
