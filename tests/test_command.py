@@ -109,7 +109,7 @@ def test_label_writes_nothing_from_a_broken_file(run, tmp_path, daily, message):
         ("cluster t.csv -o none/o.csv", "none/o.csv: No such file"),
         ("cluster t.csv --model t.csv", "already an input or output"),
         ("cluster t.csv -o - --json", "both need standard output"),
-        ("cluster t.csv --memory-limit 1kB", "memory"),
+        ("cluster t.csv --method ward --memory-limit 1kB", "memory"),
         ("cluster t.csv --weights age", "COLUMN=NUMBER"),
         ("label t.csv t.csv -o o.csv", "as a covey model"),
     ],

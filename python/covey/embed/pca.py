@@ -81,8 +81,8 @@ class PCA(Transformer):
         iterate = _ITERATES[arguments.choice("svd_solver", self.svd_solver, _ITERATES)]
         table, weights = self._open_rows(X, sample_weight)
         rows, width = table.height, table.schema.width
-        count, share = self._wanted(rows, width)
         with table.numbers() as x:
+            count, share = self._wanted(rows, width)
             run = self._start_run(seeded=False)
             found = _core.fit_pca(run, x, weights, count, share, iterate, table.passes)
         # Weights below 1 are shares rather than counts: the lightest row stands for one copy.

@@ -134,7 +134,7 @@ class Clustering(storage.Storable):
         """`label` as a query, which holds only a few parts of a large table at a time."""
         names, added = self.preparation.locate(source), self.added(source)
         if source.is_held:
-            parts = source.parts.each(names, self._assign, here=True)
+            parts = source.parts.each(names, self._assign, here=True, title="Labelling")
             results = pl.concat([pl.DataFrame(schema=self._result_types()), *parts])
             return source.data.lazy().collect().hstack(results.rename(added)).lazy()
 

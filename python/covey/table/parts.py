@@ -124,13 +124,13 @@ class Parts:
             start += part.rows
 
     def each(
-        self, names: Sequence[str], work: Work[Result], *, here: bool = False
+        self, names: Sequence[str], work: Work[Result], *, here: bool = False, title: str = "Reading"
     ) -> Iterator[Result]:
         """What `work` makes of the named columns of each part, in order; `here`, not on workers."""
-        return self.run(lambda start, _: partial(_loading, work, names, start), here=here)
+        return self.run(lambda start, _: partial(_loading, work, names, start), here, title)
 
     def run(
-        self, task_for: Callable[[int, int], Callable[[Part], Result]], *, here: bool = False
+        self, task_for: Callable[[int, int], Callable[[Part], Result]], here: bool = False, title: str = "Reading"
     ) -> Iterator[Result]:
         """`each`, with a task made for each part from its first row and its number of rows."""
         tasks = ((task_for(start, part.rows), part) for start, part in self.placed())
@@ -140,7 +140,7 @@ class Parts:
             results = ((task(part), part.rows) for task, part in tasks)
         else:
             results = _on_threads(tasks, part_rows(len(self.schema)) * self.row_bytes(self.schema))
-        with settings.progress_of("Reading", self.height) as advance:
+        with settings.progress_of(title, self.height) as advance:
             for result, rows in results:
                 yield result
                 advance(rows)
@@ -163,7 +163,7 @@ class Parts:
             columns: list[str] | None, wanted: pl.Expr | None, limit: int | None, _: int | None
         ) -> Iterator[pl.DataFrame]:
             names = self.schema.names() if work or not columns else columns
-            results = self.each(names, work or _as_it_is, here=True)
+            results = self.each(names, work or _as_it_is, here=True, title="Labelling" if work else "Reading")
             left = self.height if limit is None else limit
             while left > 0:
                 # Polars calls from threads of its own, perhaps after a `with config` has ended.

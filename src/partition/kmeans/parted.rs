@@ -62,7 +62,14 @@ impl RowPass for Farthest {
     fn over<T: Real>(&self, run: &Run, table: (Rows<'_, T>, Weights<'_>)) -> Result<Spares> {
         let centres = Rows::of(&self.centres);
         let labels = nearest::labels(run, table.0, centres)?;
-        let distances = nearest::squared_distances(run, table.0, centres, &labels)?;
+        let mut distances = nearest::squared_distances(run, table.0, centres, &labels)?;
+        // The mean of identical rows misses them by its rounding, which makes none of them spare.
+        let origin = median_row(centres);
+        let noise = |(cell, at): (&f64, &f64)| (1e-10 * (cell - at).abs() + 1e-15 * cell.abs()).powi(2);
+        let floors = Vec::from_iter(centres.iter().map(|c| c.iter().zip(&origin).map(noise).sum()));
+        for (distance, &label) in distances.iter_mut().zip(&labels) {
+            *distance *= f64::from(*distance > floors[label as usize]);
+        }
         Ok(Spares::among(table, &distances, self.count))
     }
 }
