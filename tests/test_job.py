@@ -58,8 +58,9 @@ def test_the_scores_are_those_of_the_standardised_table():
 
 @pytest.mark.parametrize(("k", "columns"), [(2, 2), (7, 3), (19, 8), (33, 2), (50, 4)])
 def test_the_true_number_of_touching_clusters_is_chosen(k, columns):
-    result = covey.cluster(touching(k, columns, seed=k, gap=5), method="kmeans")
-    assert result.n_clusters == k
+    x = touching(k, columns, seed=k, gap=5)
+    result = covey.cluster(x, method="kmeans", scale=None)
+    assert result.n_clusters == covey.cluster(x, method="kmeans").n_clusters == k
     assert result.strength != "weak"
 
 

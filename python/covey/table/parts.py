@@ -124,13 +124,21 @@ class Parts:
             start += part.rows
 
     def each(
-        self, names: Sequence[str], work: Work[Result], *, here: bool = False, title: str = "Reading"
+        self,
+        names: Sequence[str],
+        work: Work[Result],
+        *,
+        here: bool = False,
+        title: str = "Reading",
     ) -> Iterator[Result]:
         """What `work` makes of the named columns of each part, in order; `here`, not on workers."""
         return self.run(lambda start, _: partial(_loading, work, names, start), here, title)
 
     def run(
-        self, task_for: Callable[[int, int], Callable[[Part], Result]], here: bool = False, title: str = "Reading"
+        self,
+        task_for: Callable[[int, int], Callable[[Part], Result]],
+        here: bool = False,
+        title: str = "Reading",
     ) -> Iterator[Result]:
         """`each`, with a task made for each part from its first row and its number of rows."""
         tasks = ((task_for(start, part.rows), part) for start, part in self.placed())
@@ -163,7 +171,9 @@ class Parts:
             columns: list[str] | None, wanted: pl.Expr | None, limit: int | None, _: int | None
         ) -> Iterator[pl.DataFrame]:
             names = self.schema.names() if work or not columns else columns
-            results = self.each(names, work or _as_it_is, here=True, title="Labelling" if work else "Reading")
+            results = self.each(
+                names, work or _as_it_is, here=True, title="Labelling" if work else "Reading"
+            )
             left = self.height if limit is None else limit
             while left > 0:
                 # Polars calls from threads of its own, perhaps after a `with config` has ended.

@@ -65,7 +65,8 @@ impl RowPass for Farthest {
         let mut distances = nearest::squared_distances(run, table.0, centres, &labels)?;
         // The mean of identical rows misses them by its rounding, which makes none of them spare.
         let origin = median_row(centres);
-        let noise = |(cell, at): (&f64, &f64)| (1e-10 * (cell - at).abs() + 1e-15 * cell.abs()).powi(2);
+        let noise =
+            |(cell, at): (&f64, &f64)| (1e-10 * (cell - at).abs() + 1e-15 * cell.abs()).powi(2);
         let floors = Vec::from_iter(centres.iter().map(|c| c.iter().zip(&origin).map(noise).sum()));
         for (distance, &label) in distances.iter_mut().zip(&labels) {
             *distance *= f64::from(*distance > floors[label as usize]);
