@@ -15,7 +15,7 @@ from covey.job.methods import Rule, takes_mixed
 from covey.job.profiles import Profile
 from covey.job.structure import Evidence, View
 from covey.settings import start_run
-from covey.table import TableLike
+from covey.table import Matrix, TableLike
 from covey.table.frames import to_frame
 from covey.table.options import ReadOptions
 from covey.table.preparation import Preparation
@@ -250,13 +250,14 @@ class Clustering(storage.Storable):
         preparation, rule = self.preparation, self._rule
         if not part.height:
             return pl.DataFrame(schema=self._result_types())
-        values = preparation.values(part, start)
-        encoded = preparation.encode_values(values)
-        rows = preparation.mixed_values(values) if takes_mixed(rule.model) else encoded.matrix
+        encoded = preparation.encode_part(start, part)
+        rows: Matrix | pl.DataFrame = encoded.matrix
+        if takes_mixed(rule.model):
+            rows = preparation.mixed_values(preparation.values(part, start))
         labels, distances = rule.place(rows, encoded.matrix)
         if encoded.capped:
             # A wild value does not decide the cluster, but it does show in the distance.
-            seen = preparation.encode_values(values, capped=False).matrix
+            seen = preparation.encode_part(start, part, capped=False).matrix
             wild = (seen != encoded.matrix).any(axis=1)
             distances[wild] = rule.distances(seen[wild], labels[wild])
         results = {"cluster": labels, "distance": distances}

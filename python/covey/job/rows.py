@@ -112,12 +112,11 @@ def sort_key(encoded: Encoded, names: list[str]) -> Floats:
 
 
 def _encoded_for(
-    preparation: Preparation, model: Any, start: int, columns: Sequence[pl.Series]
+    preparation: Preparation, model: Any, start: int, part: pl.DataFrame
 ) -> tuple[Encoded, Matrix | pl.DataFrame]:
-    values = preparation.values(columns, start)
-    encoded = preparation.encode_values(values)
+    encoded = preparation.encode_part(start, part)
     if methods.takes_mixed(model):
-        return encoded, preparation.mixed_values(values)
+        return encoded, preparation.mixed_values(preparation.values(part, start))
     directed = methods.takes_directions(model)
     return encoded, methods.directed(encoded.matrix) if directed else encoded.matrix
 
@@ -125,7 +124,7 @@ def _encoded_for(
 def _usable_rows(
     preparation: Preparation, model: Any, start: int, part: pl.DataFrame
 ) -> Matrix | pl.DataFrame:
-    encoded, rows = _encoded_for(preparation, model, start, part.get_columns())
+    encoded, rows = _encoded_for(preparation, model, start, part)
     usable = encoded.usable
     return rows if usable.all() else rows[np.flatnonzero(usable)]
 
@@ -134,7 +133,7 @@ def _census_of_part(
     preparation: Preparation, model: Any, count: int, start: int, part: pl.DataFrame
 ) -> Census:
     columns, used = part.get_columns(), len(preparation.features)
-    encoded, rows = _encoded_for(preparation, model, start, columns[:used])
+    encoded, rows = _encoded_for(preparation, model, start, pl.DataFrame(columns[:used]))
     labels = np.where(encoded.usable, model.predict(rows), np.int32(UNUSABLE))
     census = Census.of(encoded.matrix, labels, [labels[gaps] for gaps in encoded.gaps], count)
     return _answered(census, columns[used:], labels)

@@ -96,9 +96,10 @@ class Parts:
 
     @classmethod
     def of_frame(cls, frame: pl.DataFrame) -> "Parts":
-        """A table in memory, in slices that suit the processor's caches."""
-        slices = frame.iter_slices(max(2**20 // max(frame.width, 16), 2**12))
-        return cls(list(map(Held, slices)), frame.schema, frame.height, travels=False)
+        """A table in memory."""
+        return cls(
+            [Held(rows) for _, rows in batches_of(frame)], frame.schema, frame.height, travels=False
+        )
 
     @property
     def workers(self) -> Workers | None:
@@ -188,9 +189,15 @@ class Parts:
         return register_io_source(frames, schema=pl.Schema({**self.schema, **(added or {})}))
 
 
+def batches_of(frame: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Slices whose columns stay in the processor's cache, each after the index of its first row."""
+    size = max(2**20 // max(frame.width, 16), 2**12)
+    return ((start, frame.slice(start, size)) for start in range(0, frame.height, size))
+
+
 def part_rows(width: int) -> int:
     """How many rows of `width` columns to read at a time."""
-    cells = min(max(settings.memory_budget() // 32, 2**21), 2**25)
+    cells = min(max(settings.memory_budget() // 64, 2**21), 2**25)
     return int(min(max(cells // max(width, 1), 2**8), _MOST_ROWS))
 
 
@@ -234,6 +241,7 @@ def _on_threads(tasks: _Tasks[Result], part_bytes: int) -> Iterator[tuple[Result
     try:
         started = ((pool.submit(run, task, part), part.rows) for task, part in tasks)
         yield from _in_order(started, together, Future.result)
+        pool.shutdown()  # so that the next pass's threads reuse the memory that these freed
     finally:
         pool.shutdown(wait=False)  # an abandoned pass may be collected on one of these threads
 

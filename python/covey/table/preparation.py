@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from covey.table.features import (
 )
 from covey.table.intake import Matrix, TableLike
 from covey.table.options import ReadOptions
+from covey.table.parts import batches_of
 from covey.table.roles import Verdict
 from covey.table.source import Source
 from covey.table.survey import Names, Ordinal, Wishes, as_names, survey, tally
@@ -58,6 +59,18 @@ class Encoded:
     matrix: Matrix
     gaps: list[NDArray[np.intp]]
     capped: bool = False
+
+    @classmethod
+    def joined(
+        cls, matrix: Matrix, features: int, pieces: Iterable[tuple[int, "Encoded"]]
+    ) -> "Encoded":
+        """From the pieces that have filled `matrix`, each after the index of its first row."""
+        gaps, capped = [[np.empty(0, np.intp)] for _ in range(features)], False
+        for start, piece in pieces:
+            capped |= piece.capped
+            for found, rows in zip(gaps, piece.gaps, strict=True):
+                found.append(rows + start)
+        return cls(matrix, [np.concatenate(found) for found in gaps], capped)
 
     @property
     def usable(self) -> NDArray[np.bool_]:
@@ -241,17 +254,22 @@ class Preparation(Storable):
         self.reserve(source.height)
         matrix = np.empty((source.height, self.width), self.dtype)
 
-        def encode_part(start: int, part: pl.DataFrame) -> Encoded:
-            out = matrix[start : start + part.height]
-            encoded = self.encode_values(self.values(part, start), capped=capped, out=out)
-            return replace(encoded, gaps=[rows + start for rows in encoded.gaps])
+        def encode_into(start: int, part: pl.DataFrame) -> tuple[int, Encoded]:
+            return start, self.encode_part(start, part, capped, matrix[start : start + part.height])
 
-        parts = list(source.parts.each(names, encode_part, here=True))
-        none = np.empty(0, np.intp)
-        gaps = [
-            np.concatenate([none, *(part.gaps[i] for part in parts)]) for i in range(len(names))
-        ]
-        return Encoded(matrix, gaps, any(part.capped for part in parts))
+        return Encoded.joined(matrix, len(names), source.parts.each(names, encode_into, here=True))
+
+    def encode_part(
+        self, start: int | None, part: pl.DataFrame, capped: bool = True, out: Matrix | None = None
+    ) -> Encoded:
+        """The columns from `locate`, for the rows from `start` on, as rows of the matrix."""
+        matrix = np.empty((part.height, self.width), self.dtype) if out is None else out
+
+        def encoded(at: int, batch: pl.DataFrame) -> tuple[int, Encoded]:
+            values = self.values(batch, None if start is None else start + at)
+            return at, self.encode_values(values, capped=capped, out=matrix[at : at + len(batch)])
+
+        return Encoded.joined(matrix, len(self.features), starmap(encoded, batches_of(part)))
 
     def reserve(self, rows: int) -> None:
         """Refuse a matrix of so many `rows` if it would pass the memory limit."""

@@ -13,6 +13,7 @@ from covey.scaler import Scaler
 from covey.table import cells, roles
 from covey.table.capping import find_limits
 from covey.table.features import Feature, Floats, NumberColumn, kind_of
+from covey.table.parts import batches_of
 from covey.table.roles import Verdict
 from covey.table.source import Source
 from covey.text import counted
@@ -21,7 +22,6 @@ Names: TypeAlias = str | Iterable[str] | None
 Ordinal: TypeAlias = Mapping[str, Sequence[Any] | None] | Names
 
 _LARGEST_VALUE = 1e300
-_CACHED_ROWS = 2**16
 
 
 def as_names(argument: str, names: Names) -> list[str]:
@@ -236,7 +236,7 @@ def tally(source: Source, features: Sequence[Feature], names: Sequence[str]) -> 
 
 def _tally_part(features: Sequence[Feature], start: int, part: pl.DataFrame) -> list[Tally]:
     tallies = [Tally(feature) for feature in features]
-    for at in range(0, part.height, _CACHED_ROWS):
-        for counts, column in zip(tallies, part.slice(at, _CACHED_ROWS), strict=True):
+    for at, batch in batches_of(part):
+        for counts, column in zip(tallies, batch, strict=True):
             counts.add(counts.feature.values(column, start + at))
     return tallies
