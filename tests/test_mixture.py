@@ -105,6 +105,25 @@ def test_likelihoods_follow_offsets_and_units(kind, dtype, offset, factor):
     assert_allclose(model.fit(moved).score(moved) + 4 * np.log(factor), model.fit(x).score(x), 1e-5)
 
 
+def test_a_distant_group_or_a_wild_row_does_not_blur_the_others():
+    x = blobs(900)
+    sizes = np.bincount(covey.GaussianMixture(3).fit_predict(x)).tolist()
+    wild = covey.GaussianMixture(4).fit_predict(np.vstack([x, np.full(4, 1e7)]))
+    assert np.bincount(wild).tolist() == [*sizes, 1]
+    means = covey.KMeans(3).fit(x).cluster_centers_
+    twins = covey.GaussianMixture(6, means_init=np.vstack([means, means + 1e5])).fit_predict(
+        np.vstack([x, x + 1e5])
+    )
+    assert np.bincount(twins).tolist() == 2 * sizes
+
+
+def test_starts_on_a_summary_keep_a_handful_of_distant_rows():
+    x = np.vstack([blobs(40_000, 3), 100 + blobs(8, 3, groups=1)])
+    model = covey.GaussianMixture(4).fit(x)
+    assert np.bincount(model.labels_)[-1] == 8
+    assert model.score(x) > covey.GaussianMixture(4, tol=1e-6, n_init=3).fit(x).score(x) - 1e-6
+
+
 @KINDS
 def test_a_far_row_or_a_lost_component_makes_no_nan(kind):
     x = blobs()

@@ -44,9 +44,11 @@ class GaussianMixture(Clusterer):
         tol: A number stops plain EM once a step changes the mean log-likelihood by less.
             `"auto"` extrapolates along EM's path, and goes on until next to nothing is gained.
         reg_covar: What is added to every variance, or a number for each column. `"auto"` is a
-            millionth of each column's variance, or of the mean variance for a constant column.
+            millionth of each column's variance, or of the mean variance for a constant column;
+            and less where distant rows inflate a variance far beyond the spacing of the others.
         max_iter: The most passes over the rows from one start.
-        n_init: How many starts to try.
+        n_init: How many starts to try. On a large table, with the default `tol` and
+            `init_params`, at least four run on a summary, and the best goes on with all rows.
         init_params: How the rows are first split: by `"kmeans"`, by the nearest of rows drawn by
             `"k-means++"` or `"random_from_data"`, or at `"random"`.
         weights_init, means_init, precisions_init: Starting values, in the place of the split's.

@@ -6,7 +6,7 @@ use ndarray::{Array1, Array2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::Density;
-use crate::numeric::moments::Moments;
+use crate::numeric::moments::{Moments, scattered_rows};
 use crate::numeric::shares::Shares;
 use crate::numeric::{Real, Rows};
 use crate::run::{Run, blocks};
@@ -110,6 +110,8 @@ pub struct Family {
     pub variances: Vec<f64>,
     /// What is added to the variances of each column, if not a share of its own.
     floor: Option<Vec<f64>>,
+    /// That share of each column's variance.
+    default_floor: Vec<f64>,
 }
 
 impl Family {
@@ -117,7 +119,26 @@ impl Family {
     pub fn new(shape: Shape, moments: &Moments, floor: Option<Vec<f64>>) -> Self {
         let typical = Some(moments.typical_variance()).filter(|&mean| mean > 0.0).unwrap_or(1.0);
         let or_typical = |&variance: &f64| if variance > 0.0 { variance } else { typical };
-        Self { shape, variances: moments.variances.iter().map(or_typical).collect(), floor }
+        let variances: Vec<f64> = moments.variances.iter().map(or_typical).collect();
+        let default_floor = variances.iter().map(|variance| RELATIVE_FLOOR * variance).collect();
+        Self { shape, variances, floor, default_floor }
+    }
+
+    /// Lowers the default floor where a distant group or a wild value has made a column's variance
+    /// so large that the floor would blur the other rows, as the steps between a few of them show.
+    pub fn resolving<T: Real>(mut self, rows: Rows<'_, T>) -> Self {
+        for (column, floor) in self.default_floor.iter_mut().enumerate() {
+            let cells = scattered_rows(rows.len()).map(|row| rows.row(row)[column].wide());
+            let mut cells = Vec::from_iter(cells);
+            cells.sort_by(f64::total_cmp);
+            cells.dedup();
+            let mut steps = Vec::from_iter(cells.windows(2).map(|pair| pair[1] - pair[0]));
+            steps.sort_by(f64::total_cmp);
+            if let Some(step) = steps.get(steps.len() / 2) {
+                *floor = (0.1 * step).powi(2).min(*floor).max(1e-20 * *floor);
+            }
+        }
+        self
     }
 
     /// Equal components at `means`, each as wide as the table.
@@ -173,11 +194,13 @@ impl Family {
         mut covariances: Array2<f64>,
     ) -> Result<Gaussians> {
         // Rounding can outweigh the floor when a component starts very far from its rows.
-        let attempts = if self.floor.is_some() { 1 } else { 8 };
+        let attempts = if self.floor.is_some() { 1 } else { 16 };
         for attempt in 0..attempts {
-            let share = RELATIVE_FLOOR * 100f64.powi(attempt);
+            let raised = 100f64.powi(attempt);
             let floor = |column: usize| {
-                self.floor.as_ref().map_or(share * self.variances[column], |given| given[column])
+                self.floor
+                    .as_ref()
+                    .map_or(raised * self.default_floor[column], |given| given[column])
             };
             self.add_to_diagonals(&mut covariances, floor);
             let found = Gaussians::new(run, weights.clone(), means.clone(), covariances.clone())?;

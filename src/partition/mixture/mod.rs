@@ -3,6 +3,7 @@
 mod density;
 mod em;
 mod gaussians;
+mod scouting;
 
 use ndarray::{Array1, Array2};
 use rand::RngExt;
@@ -72,7 +73,7 @@ pub fn fit<T: Real>(run: &Run, table: Table<'_, T>, options: &Options) -> Result
     let (rows, weights) = table.held;
     options.check(run, table.held)?;
     let moments = table.moments(run, &median_row(rows))?;
-    let family = Family::new(options.shape, &moments, options.floor.clone());
+    let family = Family::new(options.shape, &moments, options.floor.clone()).resolving(rows);
     let em = Em { run, family: &family, leaps: options.tolerance.is_none() };
     let tolerance = options.tolerance.unwrap_or(by_precision::<T, _>(1e-6, 1e-7));
     // As in scikit-learn, a tolerance of 0 is never met.
@@ -88,7 +89,10 @@ pub fn fit<T: Real>(run: &Run, table: Table<'_, T>, options: &Options) -> Result
         attempt(run.stream().branch(0), table)?
     } else {
         let on_held = |stream| attempt(stream, table.held.into());
-        let best = best_of(run, run.stream(), options.starts, rows.len(), on_held)?;
+        let best = match options.scout(&em, table.held)? {
+            Some(start) => climb_from(start, table.held.into())?,
+            None => best_of(run, run.stream(), options.starts, rows.len(), on_held)?,
+        };
         if table.parts.is_some() { climb_from(best.1.0, table)? } else { best }
     };
 
