@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
-from covey.cli import options
+from covey.cli import options, output
 from covey.text import printable
 
 COMMANDS = {
@@ -58,6 +58,9 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **settings)
         # So that `--missing-values -200,-999` is a value, as it is from Python 3.13 on.
         self._negative_number_matcher = re.compile(r"-\.?\d")
+
+    def format_help(self) -> str:
+        return output.encodable(super().format_help(), sys.stdout)
 
     def error(self, message: str) -> NoReturn:
         _say(f"error: {message} (see {self.prog} --help)")

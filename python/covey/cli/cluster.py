@@ -12,14 +12,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-k",
-        "--n-clusters",
-        type=options.count_or_auto,
-        default="auto",
-        metavar="N",
-        help="default: auto",
-    )
+    options.add_cluster_count(parser, "default: auto")
     parser.add_argument(
         "--method",
         default="auto",
@@ -42,12 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from covey.job.fitting import cluster
-    from covey.table.preparation import open_table
 
     output.check_targets(args, args.model, args.report)
     wishes = options.columns(args) | options.preparation(args)
     wishes["settings"] = dict(args.settings)
-    source = open_table(args.file, args.id, args.categorical, **options.reading(args))
+    source = options.open_file(args)
     result = cluster(source, args.n_clusters, method=args.method, random_state=args.seed, **wishes)
     deliver(args, result, source)
 
@@ -82,10 +74,7 @@ def deliver(args: argparse.Namespace, result: "Clustering", source: "Source") ->
         result.report(args.report)
     if args.output:
         write_labelled(result, source, args.output)
-    written = [name for name in (args.output, args.model, args.report) if name and name != "-"]
-    ending = (
-        f"Wrote {', '.join(written)}" if written else "To keep this, add -o, --model or --report."
-    )
+    ending = output.written("-o, --model or --report", args.output, args.model, args.report)
     output.show(args, f"{result}\n\n{ending}", facts(result))
 
 

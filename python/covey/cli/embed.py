@@ -34,12 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-n", "--n-components", type=int, default=2, metavar="N", help="dimensions; default: 2"
     )
-    parser.add_argument(
-        "--metric",
-        type=str.lower,
-        default=_USUAL["metric"],
-        help="euclidean (the default), manhattan, cosine, gower, precomputed, …",
-    )
+    options.add_metric(parser)
     parser.add_argument(
         "--cutoff",
         type=_cutoff,
@@ -68,19 +63,14 @@ def run(args: argparse.Namespace) -> None:
     import numpy as np
 
     import covey
-    from covey.cli.features import measured_features, write_with
-    from covey.table.preparation import open_table
+    from covey.cli.features import measured_features
 
     output.check_targets(args, args.plot)
     name, flags = _METHODS[args.method]
     for flag, usual in _USUAL.items():
         if flag not in flags and getattr(args, flag) not in (usual, "euclidean"):
             raise ValueError(f"--method {args.method} takes no --{flag.replace('_', '-')}")
-    if args.plot:
-        from covey.plot import canvas
-
-        canvas.picture_format(args.plot)
-    source = open_table(args.file, args.id, args.categorical, **options.reading(args))
+    source = options.open_file(args)
     x, rows, preparation = measured_features(args, source)
     given = {flag: getattr(args, flag) for flag in flags}
     if "metric" in given and args.metric == "auto":
@@ -89,6 +79,8 @@ def run(args: argparse.Namespace) -> None:
     coordinates = model.fit_transform(x)
 
     if args.plot:
+        from covey.plot import canvas
+
         labels = source.column(source.find([args.response])[0])[rows] if args.response else None
         ax = canvas.offscreen((7.5, 5.5))
         if args.method == "pca" and preparation:
@@ -102,9 +94,8 @@ def run(args: argparse.Namespace) -> None:
         in_input_order = np.full((args.n_components, source.height), np.nan, coordinates.dtype)
         in_input_order[:, rows] = coordinates.T
         numbered = enumerate(in_input_order, 1)
-        write_with(
-            source, [pl.Series(f"dim{n}", c, nan_to_null=True) for n, c in numbered], args.output
-        )
+        added = [pl.Series(f"dim{n}", values, nan_to_null=True) for n, values in numbered]
+        output.write_with(args, source, added)
     _show(args, model, len(rows), source.height, preparation)
 
 
@@ -124,11 +115,10 @@ def _show(
     if args.method == "pca":
         shares = facts["explained_variance_ratio"] = model.explained_variance_ratio_
         lines.append(f"They hold {percent(shares.sum())} of the variance.")
-    written = [name for name in (args.output, args.plot) if name and name != "-"]
     parts = [
         " ".join(lines),
         describe_columns(preparation) if preparation else "",
-        f"Wrote {', '.join(written)}" if written else "To keep this, add -o or --plot.",
+        output.written("-o or --plot", args.output, args.plot),
     ]
     facts["columns"] = preparation.columns if preparation else None
     output.show(args, "\n\n".join(filter(None, parts)), facts)

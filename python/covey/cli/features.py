@@ -1,18 +1,15 @@
 """For commands that take `--metric`: from a file to what is measured, and back to its rows."""
 
 import argparse
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from covey.cli import options, output
+from covey.cli import options
 from covey.job.rows import SortedRows
 from covey.table.preparation import Preparation
-from covey.table.source import Source, unused_name
-from covey.table.writing import write
+from covey.table.source import Source
 
 _TAKE_VALUES_AS_THEY_ARE = ("hamming", "haversine", "jaccard", "precomputed")
 
@@ -36,10 +33,3 @@ def measured_features(
     rows = SortedRows.of(preparation, source)
     x = preparation.mixed(source)[rows.order] if args.metric == "gower" else rows.matrix
     return x, rows.order, preparation
-
-
-def write_with(source: Source, columns: Sequence[pl.Series], path: str) -> None:
-    """Write the table with new columns, which are renamed if their names are taken."""
-    names = {column.name: unused_name(column.name, source.schema) for column in columns}
-    output.warn_of_renamed(names)
-    write(source.data.lazy().with_columns(c.alias(names[c.name]) for c in columns), path)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from covey.settings import config
+    from covey.table.source import Source
 
 GLOBAL_DEFAULTS = {"threads": None, "memory_limit": None, "dask": None, "seed": 0}
 _READING = ("format", "separator", "header", "sheet", "encoding", "decimal", "missing_values")
@@ -58,6 +59,13 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 def reading(args: argparse.Namespace) -> dict[str, Any]:
     """The flags of `add_reading` that were given, as keywords for `read` or `ReadOptions`."""
     return _given(args, _READING)
+
+
+def open_file(args: argparse.Namespace) -> "Source":
+    """The table that `FILE` names, for a command that prepares its columns."""
+    from covey.table.preparation import open_table
+
+    return open_table(args.file, args.id, args.categorical, **reading(args))
 
 
 def add_columns(parser: argparse.ArgumentParser, *, needs_response: bool = False) -> None:
@@ -149,8 +157,24 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object, nothing else")
 
 
-def count_or_auto(text: str) -> int | str:
-    """The type of `-k`."""
+def add_cluster_count(parser: Any, help: str) -> None:
+    """`-k`, as `args.n_clusters`: a number or `auto`."""
+    parser.add_argument(
+        "-k", "--n-clusters", type=_count_or_auto, default="auto", metavar="N", help=help
+    )
+
+
+def add_metric(parser: argparse.ArgumentParser) -> None:
+    """`--metric`, which `features.measured_features` obeys."""
+    parser.add_argument(
+        "--metric",
+        type=str.lower,
+        default="auto",
+        help="euclidean (the default), manhattan, cosine, gower, precomputed, …",
+    )
+
+
+def _count_or_auto(text: str) -> int | str:
     if text != "auto" and not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a whole number or auto, not {text!r}")
     return text if text == "auto" else int(text)

@@ -26,12 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from covey.job.outliers.finding import find_outliers
     from covey.job.summary import describe_columns
-    from covey.table.preparation import open_table
     from covey.table.source import unused_name
     from covey.table.survey import Wishes
 
     output.check_targets(args, args.plot)
-    source = open_table(args.file, args.id, args.categorical, **options.reading(args))
+    source = options.open_file(args)
     wishes = Wishes.resolve(source, **options.columns(args), **options.preparation(args))
     found = find_outliers(source, wishes, args.method, args.response, args.contamination, args.seed)
     if args.plot:

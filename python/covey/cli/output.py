@@ -9,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
     import polars as pl
@@ -71,14 +71,25 @@ def write_with(args: argparse.Namespace, source: "Source", added: "Sequence[pl.S
         write(source.data.lazy().with_columns(c.alias(names[c.name]) for c in added), args.output)
 
 
+def written(flags: str, *paths: str | None) -> str:
+    """The last line of a summary: the files that were written, or the `flags` that write some."""
+    names = [path for path in paths if path and path != "-"]
+    return f"Wrote {', '.join(names)}" if names else f"To keep this, add {flags}."
+
+
 def show(args: argparse.Namespace, text: str, facts: Mapping[str, Any]) -> None:
     """Print `facts` under `--json`, and otherwise `text`: on stderr if the table has stdout."""
     if getattr(args, "json", False):
         print(json.dumps(_for_json(facts), default=str))
         return
     stream = sys.stderr if getattr(args, "output", None) == "-" else sys.stdout
+    print(encodable(text, stream), file=stream)
+
+
+def encodable(text: str, stream: TextIO) -> str:
+    """`text` with `?` for what `stream` cannot carry, as a pipe on Windows often cannot."""
     encoding = stream.encoding or "utf-8"
-    print(text.encode(encoding, "replace").decode(encoding), file=stream)
+    return text.encode(encoding, "replace").decode(encoding)
 
 
 def _for_json(value: Any) -> Any:

@@ -33,11 +33,11 @@ def run(args: argparse.Namespace) -> None:
     from covey.job.summary import describe_columns
     from covey.job.target import Target, stated_order
     from covey.table.frames import to_frame
-    from covey.table.preparation import Preparation, open_table
+    from covey.table.preparation import Preparation
     from covey.table.writing import write
 
     output.check_targets(args)
-    source = open_table(args.file, args.id, args.categorical, **options.reading(args))
+    source = options.open_file(args)
     wishes = options.columns(args) | options.preparation(args)
     ordered = stated_order(source, args.response, wishes.get("ordinal"), False)
     target = Target.of(source, args.response, ordered=ordered)

@@ -26,21 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="single, complete, average, weighted, ward, centroid, median or diana; "
         "default: ward for euclidean, else average",
     )
-    parser.add_argument(
-        "--metric",
-        type=str.lower,
-        default="auto",
-        help="euclidean (the default), manhattan, cosine, gower, precomputed, …",
-    )
+    options.add_metric(parser)
     cut = parser.add_mutually_exclusive_group()
-    cut.add_argument(
-        "-k",
-        "--n-clusters",
-        type=options.count_or_auto,
-        default="auto",
-        metavar="N",
-        help="cut into N clusters; default: where the heights jump most",
-    )
+    options.add_cluster_count(cut, "cut into N clusters; default: where the heights jump most")
     cut.add_argument("--height", type=float, metavar="H", help="cut at this height")
     options.add_output(parser, "the table with its clusters")
     parser.add_argument(
@@ -59,13 +47,12 @@ def run(args: argparse.Namespace) -> None:
 
     from covey import arguments
     from covey.atomic import replacing
-    from covey.cli.features import measured_features, write_with
+    from covey.cli.features import measured_features
     from covey.hierarchy.building import LINKAGES, diana, linkage
-    from covey.table.preparation import open_table
 
     output.check_targets(args, args.newick, args.plot)
     arguments.choice("--linkage", args.linkage, ("auto", *LINKAGES, "diana"))
-    source = open_table(args.file, args.id, args.categorical, **options.reading(args))
+    source = options.open_file(args)
     x, rows, preparation = measured_features(args, source)
     if args.linkage == "diana":
         tree = diana(x, args.metric)
@@ -87,7 +74,6 @@ def run(args: argparse.Namespace) -> None:
     if args.output:
         in_input_order = np.full(source.height, -1, np.int32)
         in_input_order[rows] = labels
-        write_with(source, [pl.Series("cluster", in_input_order).replace(-1, None)], args.output)
         output.write_with(args, source, [pl.Series("cluster", in_input_order).replace(-1, None)])
     _show(args, tree, np.bincount(labels).tolist(), source.height, preparation)
 
@@ -133,7 +119,6 @@ def _show(
         (i, f"{n:,}", percent(n / tree.n_leaves)) for i, n in enumerate(sizes[:_MOST_LINES])
     ]
     merges = [(k, figure(height, 4)) for k, height in enumerate(last[:8], 1)]
-    written = [name for name in (args.output, args.newick, args.plot) if name and name != "-"]
     parts = [
         f"A tree of {counted(tree.n_leaves, 'row')}{left} by {tree.method}, "
         f"cut {cut}: {counted(len(sizes), 'cluster')}",
@@ -141,7 +126,7 @@ def _show(
         + f"\nand {len(sizes) - _MOST_LINES:,} more" * (len(sizes) > _MOST_LINES),
         aligned(["clusters", "from height"], merges, ">>") if merges else "",
         describe_columns(preparation) if preparation else "",
-        f"Wrote {', '.join(written)}" if written else "To keep this, add -o, --newick or --plot.",
+        output.written("-o, --newick or --plot", args.output, args.newick, args.plot),
     ]
     facts = {
         "n_clusters": len(sizes),

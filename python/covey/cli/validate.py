@@ -21,14 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--folds", type=int, metavar="N", help="folds, groups or resamples")
     parser.add_argument("--ensemble", help="bagging or boosting")
-    parser.add_argument(
-        "-k",
-        "--n-clusters",
-        type=options.count_or_auto,
-        default="auto",
-        metavar="N",
-        help="for the method cluster; default: auto",
-    )
+    options.add_cluster_count(parser, "for the method cluster; default: auto")
     add_results(parser)
     options.add_task(parser)
     options.add_columns(parser, needs_response=True)
@@ -38,10 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from covey.job.validation.validating import validate
-    from covey.table.preparation import open_table
 
     output.check_targets(args, args.plot)
-    source = open_table(args.file, args.id, args.categorical, **options.reading(args))
+    source = options.open_file(args)
     result = validate(
         args.method,
         source,
