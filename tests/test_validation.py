@@ -178,7 +178,7 @@ def test_every_named_model_learns_classes_and_values(model, ensemble):
 def test_without_scikit_learn_the_error_says_how_to_install_it(options, monkeypatch):
     monkeypatch.delitem(sys.modules, "covey.job.validation.borrowed", raising=False)
     monkeypatch.setitem(sys.modules, "sklearn", None)
-    with pytest.raises(ImportError, match=r"pip install 'covey\[models\]'"):
+    with pytest.raises(ImportError, match=r'pip install "\.\[models\]"'):
         covey.validate(table=PENGUINS, response="sex", **options)
 
 

@@ -195,5 +195,5 @@ def _borrowed(name: str) -> Any:
         return import_module("covey.job.validation.borrowed")
     except ImportError as error:
         raise ImportError(
-            f"{name} comes from scikit-learn; install it with: pip install 'covey[models]'"
+            f'{name} needs scikit-learn: run pip install ".[models]" in covey\'s source folder'
         ) from error
