@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src -name '*.rs')
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint reference bench clean
 
 demo: .venv/built
 	mkdir -p build
@@ -20,6 +20,9 @@ lint: .venv/dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+reference: .venv/built
+	$(BIN)/python docs/reference.py
 
 # The peers get an environment of their own. ARGS goes to the program: ARGS=lloyd filters cases.
 bench: benches/.venv/built

@@ -28,6 +28,9 @@ _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECA
 class _Keep(Enum):
     CURRENT = "current"
 
+    def __repr__(self) -> str:
+        return "<current>"
+
 
 @dataclass(frozen=True)
 class _Settings:

@@ -35,12 +35,12 @@ class CentreModel(Clusterer, Transformer):
 
     @by_parts
     def predict(self, X: TableLike) -> Labels:
-        """The nearest centre of each row; of equally near ones, the lowest."""
+        """The cluster of each row. A tie goes to the lowest number."""
         return self._nearest(self._fitted_columns(X), measure=False)[0]
 
     @by_parts
     def nearest(self, X: TableLike) -> tuple[Labels, NDArray[np.float64]]:
-        """The nearest centre of each row, and the distance to it."""
+        """The cluster of each row, and the distance to its centre."""
         labels, costs = self._nearest(self._fitted_columns(X), measure=True)
         return labels, np.sqrt(costs, out=costs) if self._metric == "euclidean" else costs
 
