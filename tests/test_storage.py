@@ -1,5 +1,6 @@
 """Model files."""
 
+import io
 import json
 import zipfile
 from contextlib import suppress
@@ -19,14 +20,23 @@ def saved(tmp_path):
     return path
 
 
-def rewrite(path, change):
+def rewrite(path, change, *, record=True):
+    """Edit a file and, as a faulty writer would, `record` the checksums of the result."""
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
-    manifest = json.loads(members["model.json"])
-    change(manifest, members)
+    original, checksums = members["model.json"], members.pop("checksums.json")
+    change(manifest := json.loads(original), members)
     with zipfile.ZipFile(path, "w") as archive:
-        for name, content in (members | {"model.json": json.dumps(manifest)}).items():
-            archive.writestr(name, content)
+        for name, content in members.items():
+            archive.writestr(name, json.dumps(manifest) if content is original else content)
+        anew = json.dumps({member.filename: member.CRC for member in archive.infolist()})
+        archive.writestr("checksums.json", anew if record else checksums)
+
+
+def npy(array):
+    stream = io.BytesIO()
+    np.save(stream, array)
+    return stream.getvalue()
 
 
 def test_the_same_model_gives_the_same_bytes(saved, tmp_path):
@@ -38,6 +48,8 @@ def test_the_same_model_gives_the_same_bytes(saved, tmp_path):
     ("change", "cause"),
     [
         (lambda manifest, _: manifest.update(version=99), "version 99.*upgrade"),
+        (lambda _, members: members.update({"model.json": "[" * 100_000}), "recursion"),
+        (lambda _, members: members.pop("model.json"), "another program"),
         (lambda manifest, _: manifest["model"].update(type="os.system"), "no 'os.system'"),
         (lambda manifest, _: manifest["model"]["value"].update(predict=1), "overwrites a method"),
         (lambda manifest, _: manifest.update(model=[1]), "no model"),
@@ -48,6 +60,30 @@ def test_the_same_model_gives_the_same_bytes(saved, tmp_path):
 def test_a_foreign_or_damaged_file_is_named(saved, change, cause):
     rewrite(saved, change)
     with pytest.raises(ValueError, match=f"model.covey.*{cause}"):
+        covey.load(saved)
+
+
+@pytest.mark.parametrize(
+    ("change", "member"),
+    [
+        (lambda manifest, _: manifest["model"]["value"].pop("cluster_centers_"), "model.json"),
+        (lambda manifest, _: manifest["model"]["value"].update(inertia_="low"), "model.json"),
+        (lambda _, members: members.update({"0.npy": npy(np.zeros((2, 7)))}), "0.npy"),
+    ],
+)
+def test_an_edit_is_refused_at_load(saved, change, member):
+    rewrite(saved, lambda *_: None, record=False)
+    assert covey.load(saved).n_clusters == 3
+    rewrite(saved, change, record=False)
+    with pytest.raises(ValueError, match=f"model.covey.*{member} has changed"):
+        covey.load(saved)
+
+
+def test_an_oversized_file_is_refused(saved, monkeypatch):
+    with covey.config(memory_limit=500), pytest.raises(ValueError, match=r"covey.*memory_limit"):
+        covey.load(saved)
+    monkeypatch.setattr("covey.storage._LARGEST_MANIFEST", 100)
+    with pytest.raises(ValueError, match=r"model\.covey.*model\.json is larger"):
         covey.load(saved)
 
 

@@ -5,7 +5,6 @@ import math
 import os
 import sys
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -18,13 +17,10 @@ from covey.settings import start_run
 
 FORMAT_VERSION = 1
 _MANIFEST = "model.json"
+_RECORD = "checksums.json"
 _LARGEST_MANIFEST = 256 * 2**20
 _FRAME_TYPES = (
     "Boolean String Float32 Float64 Int8 Int16 Int32 Int64 UInt8 UInt16 UInt32 UInt64".split()  # noqa: SIM905
-)
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
-    *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
 )
 
 
@@ -50,13 +46,14 @@ def save(model: Storable, path: str | os.PathLike[str]) -> None:
         for number, array in enumerate(arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
+        archive.writestr(zipfile.ZipInfo(_RECORD), json.dumps(_checksums(archive)))
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Open whatever `save` wrote.
 
     Raises:
-        ValueError: If the file is damaged, is no model file, or comes from a newer covey.
+        ValueError: If the file is damaged or edited, is no model file, or comes from a newer covey.
     """
     with Path(path).expanduser().open("rb") as stream:
         try:
@@ -64,14 +61,17 @@ def load(path: str | os.PathLike[str]) -> Any:
                 model = _decode(_read_manifest(archive)["model"], archive)
             if not isinstance(model, Storable):
                 raise ValueError("it holds no model")
-        except (*_DAMAGE, OSError) as error:
+        except Exception as error:  # zip, JSON and .npy each have many ways to fail
             raise ValueError(f"cannot load {os.fspath(path)} as a covey model: {error}") from error
     return model
 
 
 def _read_manifest(archive: zipfile.ZipFile) -> Any:
-    if archive.getinfo(_MANIFEST).file_size > _LARGEST_MANIFEST:
-        raise ValueError(f"{_MANIFEST} is larger than {_LARGEST_MANIFEST // 2**20} MiB")
+    if _MANIFEST not in archive.namelist():
+        raise ValueError("another program wrote it")
+    for member in archive.infolist():
+        if member.filename in (_MANIFEST, _RECORD) and member.file_size > _LARGEST_MANIFEST:
+            raise ValueError(f"{member.filename} is larger than {_LARGEST_MANIFEST // 2**20} MiB")
     if sum(member.file_size for member in archive.infolist()) > start_run("").memory_limit:
         raise ValueError("it unpacks to more than memory_limit")
     manifest = json.loads(archive.read(_MANIFEST))
@@ -82,7 +82,15 @@ def _read_manifest(archive: zipfile.ZipFile) -> Any:
             f"it has format version {manifest['version']}, and this release reads up to "
             f"{FORMAT_VERSION}; upgrade covey"
         )
+    # The zip's own checksums follow an edit, which would show only in later, wrong answers.
+    recorded, found = json.loads(archive.read(_RECORD)), _checksums(archive)
+    if changed := [name for name in recorded | found if recorded.get(name) != found.get(name)]:
+        raise ValueError(f"{changed[0]} has changed since it was saved")
     return manifest
+
+
+def _checksums(archive: zipfile.ZipFile) -> dict[str, int]:
+    return {it.filename: it.CRC for it in archive.infolist() if it.filename != _RECORD}
 
 
 def _encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
