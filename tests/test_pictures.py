@@ -40,7 +40,7 @@ def groups():
 def test_the_report_is_self_contained_and_keeps_text_as_text(groups, tmp_path):
     groups.report(tmp_path / "r.html")
     page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
-    assert [address[:19] for address in page.addresses] == ["data:image/svg+xml;"] * 2
+    assert [address[:19] for address in page.addresses] == ["data:image/svg+xml;"] * 3
     assert "script" not in page.tags
     for words in (*AWKWARD[:2], "3 clusters of 300 rows", "Profiles", "Choice of k", "Columns"):
         assert words in page.text

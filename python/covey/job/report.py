@@ -34,6 +34,10 @@ def write_report(result: "Clustering", path: str | os.PathLike[str]) -> None:
         pictures["candidates"] = _picture(lambda ax: plot.candidates(result, ax=ax), (5.9, 3.8))
     if view := result._view:
         pictures["map"] = _picture(lambda ax: plot.clusters(result, ax=ax), (6.4, 5.6))
+        if view.silhouettes is not None:
+            pictures["silhouettes"] = _picture(
+                lambda ax: plot.silhouette(result, ax=ax), (4.8, 5.6)
+            )
     shades = (255 * colours(np.arange(result.n_clusters))[:, :3]).round().astype(int)
     page = (
         _templates()
