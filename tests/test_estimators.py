@@ -15,6 +15,7 @@ from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
 import covey
+from covey.estimator import Estimator
 from covey.supervised.base import Classifier, Supervised
 from estimators import ESTIMATORS
 from samples import blobs
@@ -293,7 +294,15 @@ def test_saving_and_pickling_keep_everything(listed, tmp_path):
 @each()
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks(listed):
-    expected = listed.sklearn_exceptions
-    estimator_checks.check_estimator(listed.model, expected_failed_checks=expected, on_skip=None)
-    if hasattr(listed.model, "fit_predict") and "check_clustering" not in expected:
-        estimator_checks.check_clustering(type(listed.model).__name__, listed.model)
+    model, name, expected = listed.model, type(listed.model).__name__, listed.sklearn_exceptions
+    estimator_checks.check_estimator(model, expected_failed_checks=expected, on_skip=None)
+    # It runs these by itself only for subclasses of its own ClusterMixin.
+    if hasattr(model, "fit_predict") and "check_clustering" not in expected:
+        estimator_checks.check_clustering(name, model)
+        estimator_checks.check_clustering(name, model, readonly_memmap=True)
+
+
+def test_every_public_estimator_is_listed():
+    members = (getattr(covey, name) for name in covey.__all__)
+    public = {it for it in members if isinstance(it, type) and issubclass(it, Estimator)}
+    assert public == {type(listed.model) for listed in ESTIMATORS}
