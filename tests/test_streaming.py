@@ -209,6 +209,18 @@ def test_text_in_chunks_reads_as_it_does_whole(tmp_path_factory, stretches):
         assert_series_equal(found.filter(known), expected.filter(known))
 
 
+@pytest.mark.parametrize(("last", "rows"), [("Total,1000\r\n,\r\n", 400), ('"Total",7', 401)])
+def test_a_last_row_of_totals_is_dropped_if_it_adds_up(last, rows, tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 599)
+    lines = ["row,amount", *(f"{i},2.5" for i in range(400)), last]
+    (tmp_path / "t.csv").write_bytes("\r\n".join(lines).encode())
+    with covey.config(memory_limit=1000):
+        parted = Source(tmp_path / "t.csv")
+    assert len(parted.parts.parts) > 2
+    assert parted.height == rows
+    assert_frame_equal(parted.data.collect(), Source(tmp_path / "t.csv").data)
+
+
 def test_two_decimal_marks_in_one_column_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(chunks, "CHUNK_BYTES", 599)
     (tmp_path / "t.csv").write_text("a;bcd\n" + "1;2,5\n" * 99 + "1;2.5\n" * 100)

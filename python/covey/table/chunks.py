@@ -16,11 +16,9 @@ from covey.table.delimited import HEAD_BYTES, Dialect, as_utf8
 from covey.table.frames import to_frame
 from covey.table.options import ReadOptions
 from covey.table.parts import Part, Parts
+from covey.table.records import read_json
 
 CHUNK_BYTES = 2**23
-_MEMORY_PER_BYTE = 5
-_PACKING = 5
-"""How much larger a gzipped file or a workbook is taken to be once unpacked."""
 _LONGEST_ROW = 2**20
 
 
@@ -34,6 +32,7 @@ class Chunk:
     dialect: Dialect | None = None
     schema: pl.Schema | None = None
     rows: int = 0
+    is_called_total: bool = False
 
     def read(self) -> tuple[pl.DataFrame, dict[str, str]]:
         """The rows, and the decimal mark of each column that shows one."""
@@ -49,7 +48,7 @@ class Chunk:
                     stream.seek(start)
                     lines = as_utf8(stream.read(end - start), self.options.encoding)[:]
                 if self.dialect is None:
-                    return reading.read_json(lines), {}
+                    return read_json(lines), {}
                 frame, separator = self.dialect.read(lines, lines, unparsed), self.dialect.separator
             if separator is None:
                 return frame, {}
@@ -66,11 +65,12 @@ class _Found(NamedTuple):
     rows: int
     types: dict[str, pl.DataType | None]
     marks: dict[str, str]
+    sums: dict[str, float]
 
 
 def split(files: Sequence[Path], options: ReadOptions) -> Parts | None:
     """The files in chunks, which takes one pass; `None` if they can be read at once."""
-    needs = [_memory_for(file, options) for file in files]
+    needs = [reading.memory_for(file, options) for file in files]
     is_small = sum(needs) <= settings.memory_budget()
     if (is_small and not settings.workers()) or options.format == "metaneural":
         return None
@@ -79,24 +79,26 @@ def split(files: Sequence[Path], options: ReadOptions) -> Parts | None:
     for file, need in zip(files, needs, strict=True):
         with reading.reading_errors(file):
             found = _chunks_of(file, options, nameless)
-        if found[0].span is None and need > _MEMORY_PER_BYTE * CHUNK_BYTES:
-            way_out = "unpack it, split it into several files, or save it as Parquet or UTF-8 text"
-            settings.start_run("").reserve(need, f"{file}, which is read whole,", way_out)
+        if found[0].span is None and need > reading.MEMORY_PER_BYTE * CHUNK_BYTES:
+            purpose = f"{file}, which is read whole,"
+            settings.start_run("").reserve(need, purpose, reading.READ_IN_PARTS)
         chunks += found
     each_once = Parts([replace(chunk, rows=1) for chunk in chunks], pl.Schema(), len(chunks))
-    surveyed = list(each_once.run(lambda *_: _survey))
-    schema = _agreed(chunks, surveyed, nameless)
-    parts = [
-        replace(chunk, schema=schema, rows=found.rows)
-        for chunk, found in zip(chunks, surveyed, strict=True)
-        if found.rows
-    ]
+    surveyed = list(zip(chunks, each_once.run(lambda *_: _survey), strict=True))
+    surveyed = [pair for pair in surveyed if not _is_total(*pair, surveyed)]
+    schema = _agreed(surveyed, nameless)
+    parts = [replace(chunk, schema=schema, rows=it.rows) for chunk, it in surveyed if it.rows]
     return Parts(parts, schema, sum(part.rows for part in parts))
 
 
-def _memory_for(file: Path, options: ReadOptions) -> int:
-    is_packed = reading.kind_of_file(file, options) in ("gzip", "excel")
-    return file.stat().st_size * _MEMORY_PER_BYTE * (_PACKING if is_packed else 1)
+def _is_total(chunk: Chunk, found: _Found, surveyed: Sequence[tuple[Chunk, _Found]]) -> bool:
+    if not chunk.is_called_total:
+        return False
+    above = [it.sums for other, it in surveyed if other.file == chunk.file and other is not chunk]
+    return any(
+        layout.adds_up(sum(sums.get(name, 0) for sums in above), total)
+        for name, total in found.sums.items()
+    )
 
 
 def _chunks_of(file: Path, options: ReadOptions, nameless: set[str]) -> list[Chunk]:
@@ -104,21 +106,37 @@ def _chunks_of(file: Path, options: ReadOptions, nameless: set[str]) -> list[Chu
     kind = reading.kind_of_file(file, options)
     with file.open("rb") as stream:
         head = stream.read(HEAD_BYTES) + stream.readline(_LONGEST_ROW)
-        has_lines = head.count(b"\n") > 1 and b"\0" not in head
+        has_lines = head.count(b"\n") > 1 and head.count(b"\0") < len(head) / 10
         is_lines_of_json = kind == "jsonl" and head.lstrip().startswith(b"{")
         if file.stat().st_size <= CHUNK_BYTES or not (
             has_lines and (is_lines_of_json or kind in reading.DELIMITED)
         ):
             return [Chunk(file, options)]
-        spans = list(pairwise(_cuts(stream, quoted=not is_lines_of_json)))
+        cuts = list(_cuts(stream, quoted=not is_lines_of_json))
     if is_lines_of_json:
-        return [Chunk(file, options, span) for span in spans]
+        return [Chunk(file, options, span) for span in pairwise(cuts)]
     dialect = Dialect.of(as_utf8(head, options.encoding), replace(options, format=kind))
     # Named at once, because a chunk would drop a nameless column that it has no value for.
     names = layout.named(pl.DataFrame([[0]] * dialect.width), dialect.header).columns
     nameless.update(set(names) - set(dialect.header or ()))
     first = replace(dialect, header=names)
-    return [Chunk(file, options, s, replace(first, skip=0) if s[0] else first) for s in spans]
+    later, total = replace(first, skip=0), _start_of_total(file, dialect.separator)
+    if total:
+        cuts = [*(cut for cut in cuts if cut < total), total, cuts[-1]]
+    return [
+        Chunk(file, options, span, later if span[0] else first, is_called_total=span[0] == total)
+        for span in pairwise(cuts)
+    ]
+
+
+def _start_of_total(file: Path, separator: str) -> int | None:
+    """Where the last row starts, if it is called a total."""
+    with file.open("rb") as stream:
+        start = stream.seek(max(file.stat().st_size - HEAD_BYTES, 0))
+        above, _, line = stream.read().rstrip(b"\r\n " + separator.encode()).rpartition(b"\n")
+    row = [cell.strip('" ') for cell in line.decode(errors="replace").split(separator)]
+    is_whole_row = above and not line.count(b'"') % 2
+    return start + len(above) + 1 if is_whole_row and layout.is_called_total(row) else None
 
 
 def _cuts(stream: BinaryIO, quoted: bool) -> Iterator[int]:
@@ -137,7 +155,8 @@ def _survey(chunk: Part) -> _Found:
     assert isinstance(chunk, Chunk)
     frame, marks = chunk.read()
     types = {column.name: None if _is_blank(column) else column.dtype for column in frame}
-    return _Found(frame.height, types, marks)
+    sums = {c.name: float(c.cast(pl.Float64).sum()) for c in frame if c.dtype.is_numeric()}
+    return _Found(frame.height, types, marks, sums)
 
 
 def _is_blank(column: pl.Series) -> bool:
@@ -148,19 +167,19 @@ def _is_blank(column: pl.Series) -> bool:
     return all(part.str.to_lowercase().is_in(cells.NUMBER_GAPS).all() for part in parts)
 
 
-def _agreed(chunks: Sequence[Chunk], surveyed: Sequence[_Found], nameless: set[str]) -> pl.Schema:
+def _agreed(surveyed: Sequence[tuple[Chunk, _Found]], nameless: set[str]) -> pl.Schema:
     names: dict[Path, dict[str, None]] = {}
-    for chunk, found in zip(chunks, surveyed, strict=True):
+    for chunk, found in surveyed:
         names.setdefault(chunk.file, {}).update(dict.fromkeys(found.types))
     reading.require_same_columns(names)
     schema = pl.Schema()
-    for name in names[chunks[0].file]:
-        if len({found.marks[name] for found in surveyed if name in found.marks}) > 1:
+    for name in next(iter(names.values())):
+        if len({found.marks[name] for _, found in surveyed if name in found.marks}) > 1:
             raise ValueError(
                 f"column {name!r} has decimal points in some rows and decimal commas in others; "
                 "pass decimal='.' or decimal=',' (--decimal)"
             )
-        types = {dtype for found in surveyed if (dtype := found.types.get(name))}
+        types = {dtype for _, found in surveyed if (dtype := found.types.get(name))}
         if len(types) > 1 and not all(dtype.is_numeric() or dtype.is_nested() for dtype in types):
             schema[name] = pl.String
         elif types:

@@ -141,7 +141,7 @@ def _sniff(head: str) -> str:
     if len(offered) > 1:
         from clevercsv import Detector
 
-        dialect = Detector().detect(sample, delimiters=offered)
+        dialect = Detector().detect(sample.replace("\0", ""), delimiters=offered)
         if dialect and dialect.delimiter in offered:
             return str(dialect.delimiter)
     return offered[0] if offered else ","

@@ -18,10 +18,11 @@ from covey.table.schema import listed, require_columns
 def to_frame(source: Any, columns: Sequence[str] | None = None) -> pl.DataFrame:
     """A frame or file as a polars frame: all of it, or only `columns`, in that order."""
     if isinstance(source, str | os.PathLike):
-        from covey.table.reading import scan
+        from covey.table.reading import reading_errors, scan
 
-        source = scan(source)
-    elif _is_pandas(source):
+        with reading_errors(source):
+            return to_frame(scan(source), columns)
+    if _is_pandas(source):
         source = _from_pandas(source, columns)
     elif not isinstance(source, pl.DataFrame | pl.LazyFrame):
         source = pl.DataFrame(source)

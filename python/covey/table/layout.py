@@ -80,15 +80,24 @@ def named(cells: pl.DataFrame, header: Row | None) -> pl.DataFrame:
 
 def without_total(cells: pl.DataFrame) -> pl.DataFrame:
     """`cells` without a last row that is called a total and does add up one of the columns."""
-    if cells.height < 3 or not any(_TOTAL.fullmatch(str(cell)) for cell in cells.row(-1)):
+    if cells.height < 3 or not is_called_total(cells.row(-1)):
         return cells
     for column in cells:
         for mark in ".,":
             numbers = to_numbers(column.alias("").cast(pl.String), mark)
-            total = numbers[-1]
-            if total and abs(numbers.head(-1).sum() - total) <= 1e-3 * abs(total):
+            if adds_up(float(numbers.head(-1).sum()), numbers[-1]):
                 return cells.head(-1)
     return cells
+
+
+def is_called_total(row: Sequence[object]) -> bool:
+    """Whether a cell of `row` is a word such as `Total`."""
+    return any(_TOTAL.fullmatch(str(cell)) for cell in row)
+
+
+def adds_up(summed: float, total: float | None) -> bool:
+    """Whether `total` is what the cells above it sum to, allowing for their rounding."""
+    return bool(total and abs(summed - total) <= 1e-3 * abs(total))
 
 
 class _Body:

@@ -15,7 +15,7 @@ from polars.io.plugins import register_io_source
 
 from covey import settings
 from covey.table.frames import to_frame
-from covey.table.reading import reading_errors
+from covey.table.reading import reading_errors, row_bytes
 from covey.workers import Workers
 
 Result = TypeVar("Result")
@@ -112,7 +112,7 @@ class Parts:
 
     def row_bytes(self, names: Iterable[str]) -> int:
         """About what a row of the named columns takes in a frame."""
-        return sum(8 if self.schema[name].is_numeric() else 24 for name in names)
+        return row_bytes(self.schema[name] for name in names)
 
     def placed(self) -> Iterator[tuple[int, Part]]:
         """Each part, after the index of its first row."""

@@ -4,28 +4,33 @@ import errno
 import glob
 import gzip
 import io
-import json
 import os
 import re
 import sys
 import warnings
 import zlib
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from tokenize import TokenError
+from typing import IO, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from covey import settings
 from covey.table import cells, layout
 from covey.table.options import FORMATS, MissingValues, ReadOptions, format_named
+from covey.table.records import read_json
 from covey.table.schema import listed
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 DELIMITED = ("csv", "tsv", "text", "metaneural")
+MEMORY_PER_BYTE = 5
+"""What it takes to read text, for each of its bytes."""
+READ_IN_PARTS = "unpack it, split it into several files, or save it as Parquet or UTF-8 text"
 _SIGNATURES = {
     "parquet": rb"PAR1[\x00-\x1f]",
     "arrow": rb"ARROW1\x00|\xff\xff\xff\xff",
@@ -37,6 +42,13 @@ _SIGNATURES = {
 _BINARY = ("parquet", "arrow", "excel", "npy")
 _GZIP = b"\x1f\x8b"
 _METANEURAL_UNKNOWN = -999
+_BLOCK_BYTES = 2**22
+_PACKING = 5
+"""How much larger a gzipped file or a workbook is taken to be once unpacked."""
+_DAMAGE = (
+    *(ValueError, EOFError, OSError, zlib.error),
+    *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
+)
 
 
 def read(
@@ -65,10 +77,18 @@ def read(
         missing_values: Further values that stand for a gap, such as `-200`: one, a list, or a
             dict of them by column.
 
+    Raises:
+        MemoryError: If the table would take more than `memory_limit`.
+
     Warns:
         UserWarning: If a stray word keeps a column of numbers as text. It names the cell.
     """
     options = ReadOptions(format, separator, header, sheet, encoding, decimal, missing_values)
+    settings.start_run("").reserve(
+        sum(memory_for(file, options) for file in files_of(path) if file.is_file()),
+        f"reading {os.fspath(path)}",
+        "give the path itself to covey.cluster or to an estimator that streams",
+    )
     with reading_errors(path):
         frame = scan(path, options).collect()
     options.require_known(frame.columns)
@@ -98,6 +118,28 @@ def scan(path: PathLike, options: ReadOptions | None = None) -> pl.LazyFrame:
         return with_gaps(frame, options)
 
 
+def memory_for(file: Path, options: ReadOptions) -> int:
+    """About how many bytes it takes to read all of a regular file."""
+    kind, size = kind_of_file(file, options), file.stat().st_size
+    if kind in ("parquet", "arrow"):
+        with reading_errors(file):
+            query = read_part(file, options)[0]
+            return height_of(query) * row_bytes(query.collect_schema().dtypes())
+    if kind in ("npy", "stream"):
+        return 2 * size
+    return size * MEMORY_PER_BYTE * (_PACKING if kind in ("gzip", "excel") else 1)
+
+
+def height_of(query: pl.LazyFrame) -> int:
+    """The number of rows, found without holding them."""
+    return int(query.select(pl.len()).collect(engine="streaming").item())
+
+
+def row_bytes(dtypes: Iterable[pl.DataType]) -> int:
+    """About what a row of these types takes in a frame."""
+    return sum(8 if dtype.is_numeric() else 24 for dtype in dtypes)
+
+
 def with_gaps(frame: pl.LazyFrame, options: ReadOptions) -> pl.LazyFrame:
     """`frame` with nulls for the values that the user calls missing."""
     if not options.missing_values:
@@ -113,10 +155,12 @@ def reading_errors(path: PathLike) -> Iterator[None]:
     """Turn a library's complaint about a file into a `ValueError` that names the file."""
     try:
         yield
-    except (ValueError, EOFError, zlib.error, gzip.BadGzipFile, pl.exceptions.PolarsError) as error:
-        if str(error).startswith("cannot read "):
+    except _DAMAGE as error:
+        # Polars and gzip report some damage as an OSError, which then has no number.
+        if getattr(error, "errno", None) or str(error).startswith("cannot read "):
             raise
-        reason = str(error).partition("\n")[0]
+        is_panic = isinstance(error, pl.exceptions.PanicException)
+        reason = "it is damaged" if is_panic else str(error).partition("\n")[0]
         raise ValueError(f"cannot read {os.fspath(path)}: {reason}") from error
 
 
@@ -142,11 +186,13 @@ def read_part(file: Path, options: ReadOptions) -> tuple[pl.LazyFrame, str | Non
     """One file's table and, if its cells have yet to be typed, its separator."""
     source: Path | bytes = file
     if str(file) == "-":
-        source = sys.stdin.buffer.read()
+        source = _drained(sys.stdin.buffer, "standard input")
     elif not file.is_file():
-        source = file.read_bytes()  # a pipe can be read only once
+        with file.open("rb") as pipe:  # which can be read only once
+            source = _drained(pipe, str(file))
     if _start(source).startswith(_GZIP):
-        source = gzip.decompress(_content(source))
+        with gzip.open(io.BytesIO(source) if isinstance(source, bytes) else source) as packed:
+            source = _drained(packed, str(file))
     kind = _format_of(file, _start(source), options.format)
     if kind == "parquet":
         return pl.scan_parquet(source, glob=False).with_columns(_partition(file, source)), None
@@ -162,6 +208,32 @@ def read_part(file: Path, options: ReadOptions) -> tuple[pl.LazyFrame, str | Non
     return _read_typed(_content(source), kind, options).lazy(), None
 
 
+def _drained(stream: IO[bytes] | gzip.GzipFile, name: str) -> bytes:
+    """All of a stream of unknown length, unless it outgrows the memory."""
+    content = io.BytesIO()
+    with settings.with_leeway():
+        run = settings.start_run("")
+    while content.write(stream.read(_BLOCK_BYTES)):
+        purpose = f"the start alone of {name}, which is read whole,"
+        run.reserve(MEMORY_PER_BYTE * content.tell(), purpose, READ_IN_PARTS)
+    return content.getvalue()
+
+
+def mapped_array(file: Path) -> np.ndarray:
+    """The array in a `.npy` file, of which nothing is read yet."""
+    with _npy_errors():
+        return np.atleast_1d(np.load(file, mmap_mode="r"))
+
+
+@contextmanager
+def _npy_errors() -> Iterator[None]:
+    try:
+        yield
+    except (SyntaxError, TokenError, TypeError, OverflowError, MemoryError):
+        # The header is Python source, and the size that it claims is allocated on trust.
+        raise ValueError("its header is damaged") from None
+
+
 def _read_typed(raw: bytes, kind: str, options: ReadOptions) -> pl.DataFrame:
     from covey.table.delimited import as_utf8
 
@@ -169,7 +241,9 @@ def _read_typed(raw: bytes, kind: str, options: ReadOptions) -> pl.DataFrame:
         case "arrow":
             return pl.read_ipc_stream(raw)
         case "npy":
-            return from_array(np.load(io.BytesIO(raw), allow_pickle=False))
+            with _npy_errors():
+                array = np.load(io.BytesIO(raw), allow_pickle=False)
+            return from_array(array)
         case "excel":
             from covey.table.workbook import read_workbook
 
@@ -180,25 +254,6 @@ def _read_typed(raw: bytes, kind: str, options: ReadOptions) -> pl.DataFrame:
             return read_arff(str(as_utf8(raw, options.encoding), "utf-8"))
         case _:
             return read_json(as_utf8(raw, options.encoding)[:])
-
-
-def read_json(text: bytes) -> pl.DataFrame:
-    """An array of objects, or an object on each line."""
-    is_array = text.lstrip().startswith(b"[")
-    with suppress(pl.exceptions.PolarsError):
-        reader = pl.read_json if is_array else pl.read_ndjson
-        return reader(io.BytesIO(text), infer_schema_length=None)
-    # Python's parser is slow, but it reads the NaN that Python writes, and says where it fails.
-    rows = []
-    for number, line in enumerate([text] if is_array else text.splitlines(), 1):
-        try:
-            found = json.loads(line) if is_array else [json.loads(line or "null")]
-        except json.JSONDecodeError as error:
-            raise ValueError(f"line {number + error.lineno - 1} is not JSON: {error.msg}") from None
-        rows += [row for row in found if row is not None]
-    if not all(isinstance(row, dict) for row in rows):
-        raise ValueError("each row must be a JSON object")
-    return pl.DataFrame(rows, infer_schema_length=None, strict=False).fill_nan(None)
 
 
 def from_array(array: np.ndarray) -> pl.DataFrame:

@@ -51,10 +51,6 @@ def _ranges(height: int, width: int) -> Iterator[tuple[int, int]]:
     return ((start, min(step, height - start)) for start in range(0, height, step))
 
 
-def _height(query: pl.LazyFrame) -> int:
-    return int(query.select(pl.len()).collect(engine="streaming").item())
-
-
 def _of_files(path: reading.PathLike, options: ReadOptions) -> Parts | None:
     files = reading.files_of(path)
     if is_pipe(path):
@@ -76,7 +72,7 @@ def _of_columnar(files: Sequence[Path], options: ReadOptions) -> Parts:
     for file in files:
         with reading.reading_errors(file):
             queries[file] = reading.read_part(file, options)[0]
-            heights[file] = _height(queries[file])
+            heights[file] = reading.height_of(queries[file])
     with reading.reading_errors(files[0].parent):
         reading.require_same_types(queries)
         schema = reading.joined(queries).collect_schema()
@@ -95,7 +91,7 @@ class _ArrayRows:
     options: ReadOptions
 
     def read(self) -> pl.LazyFrame:
-        cells = np.load(self.file, mmap_mode="r")[self.start : self.start + self.rows]
+        cells = reading.mapped_array(self.file)[self.start : self.start + self.rows]
         return reading.with_gaps(reading.from_array(np.array(cells)).lazy(), self.options)
 
     def load(self, names: Sequence[str]) -> pl.DataFrame:
@@ -104,7 +100,7 @@ class _ArrayRows:
 
 def _of_npy(file: Path, options: ReadOptions) -> Parts:
     with reading.reading_errors(file):
-        height = len(np.atleast_1d(np.load(file, mmap_mode="r")))
+        height = len(reading.mapped_array(file))
         schema = _ArrayRows(file, 0, 0, options).read().collect_schema()
     parts = [_ArrayRows(file, *rows, options) for rows in _ranges(height, len(schema))]
     return Parts(parts, schema, height)
@@ -122,7 +118,7 @@ class _Batches:
 
 
 def _of_query(query: pl.LazyFrame) -> Parts | None:
-    schema, height = query.collect_schema(), _height(query)
+    schema, height = query.collect_schema(), reading.height_of(query)
     if can_skip(query):
         slices = [Slice(query, *rows) for rows in _ranges(height, len(schema))]
         return _unless_small(Parts(slices, schema, height))

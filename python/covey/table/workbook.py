@@ -1,8 +1,13 @@
 """A table on a sheet of an Excel or OpenDocument workbook."""
 
+import io
+import re
+import zipfile
+
 import fastexcel
 import polars as pl
 
+from covey import settings
 from covey.table.cells import typed
 from covey.table.delimited import trimmed
 from covey.table.layout import HEAD_ROWS, find_layout, named, without_total
@@ -10,24 +15,58 @@ from covey.table.options import ReadOptions
 from covey.table.schema import listed
 
 _COVER_ROWS = 10
+_MEMORY_PER_CELL = 64
+_DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d+)"')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"[^<>/]*>')
 _TIMESTAMP = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$"
 
 
 def read_workbook(raw: bytes, options: ReadOptions) -> pl.DataFrame:
     """The table on the sheet that `options` name, or on the first that holds one."""
     try:
+        if raw.startswith(b"PK"):
+            _require_room(raw)
         book = fastexcel.read_excel(raw)
         sheet = _choose_sheet(book, options.sheet)
         text = sheet.to_polars()
         # As text, a number is rounded to nine decimals.
         exact = book.load_sheet(sheet.name, header_row=None, dtypes="float").to_polars()
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, RuntimeError) as error:
         raise ValueError(f"it is no readable workbook: {str(error).splitlines()[0]}") from None
     text = text.select(trimmed(pl.all()))
     text = pl.DataFrame([_in_full(c, x) for c, x in zip(text, exact, strict=True)])
     layout = find_layout(text.head(HEAD_ROWS).fill_null("").rows(), options.header)
     frame = typed(without_total(named(text.slice(layout.first), layout.header)), options)
     return pl.DataFrame({name: _with_dates(c.alias("")) for name, c in frame.to_dict().items()})
+
+
+def _require_room(raw: bytes) -> None:
+    """The library holds every cell up to the last one, and ends the process if it cannot."""
+    with settings.with_leeway():
+        limit = settings.start_run("").memory_limit
+    with zipfile.ZipFile(io.BytesIO(raw)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limit:
+            raise ValueError("it unpacks to more than memory_limit; save the sheet as CSV")
+        for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
+            with archive.open(name) as sheet:
+                # The declared extent is quick to find, but includes cells that are only formatted.
+                if _area(_DIMENSION.findall(head := sheet.read(2**12))) * _MEMORY_PER_CELL <= limit:
+                    continue
+                filled = _FILLED_CELL.findall(head + sheet.read())
+            if _area(filled) * _MEMORY_PER_CELL > limit:
+                raise ValueError(
+                    f"a sheet reaches cell {b''.join(filled[-1]).decode()}, which takes more than "
+                    "memory_limit; delete any stray cells, or save the sheet as CSV"
+                )
+
+
+def _area(cells: list[tuple[bytes, bytes]]) -> int:
+    """The number of cells from A1 to the farthest of some column letters and row numbers."""
+    columns = (
+        sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(letters)))
+        for letters in {letters for letters, _ in cells}
+    )
+    return max(columns, default=0) * max((int(row) for _, row in cells), default=0)
 
 
 def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | int | None) -> fastexcel.ExcelSheet:
