@@ -74,7 +74,8 @@ pub fn square<T: Real>(
     scale: Scale,
     way_out: &str,
 ) -> Result<Vec<T>> {
-    let (len, halve) = (dissimilarity.len(), dissimilarity.cycles_per_pair() >= 4);
+    // Mirroring a cell misses the cache twice, which costs about a cycle for each of its bytes.
+    let (len, halve) = (dissimilarity.len(), dissimilarity.cycles_per_pair() >= size_of::<T>());
     let mut cells = rectangle(run, dissimilarity, scale, halve, way_out)?;
     if halve {
         let lines = cells.chunks_exact_mut(len).enumerate();
@@ -171,9 +172,13 @@ fn fill_endings<T: Real>(
     const HEIGHT: usize = 32;
     let reach = REACH.min(end);
     tile.resize(HEIGHT * reach, 0.0);
-    for (first, lines) in rows.step_by(HEIGHT).zip(lines.chunks_mut(HEIGHT)) {
-        for start in ((end - lines[0].len()) / STRIP * STRIP..end).step_by(reach) {
-            let span = start..end.min(start + reach);
+    // Every row passes a span of targets while that is in the cache.
+    for start in ((end - lines[0].len()) / STRIP * STRIP..end).step_by(reach) {
+        let span = start..end.min(start + reach);
+        for (first, lines) in rows.clone().step_by(HEIGHT).zip(lines.chunks_mut(HEIGHT)) {
+            if end - lines[0].len() >= span.end {
+                break;
+            }
             targets.fill(run, (first..first + lines.len()).into(), span.clone(), tile, reach);
             for (line, found) in lines.iter_mut().zip(tile.chunks_exact(reach)) {
                 let begins = end - line.len();

@@ -13,8 +13,8 @@ use crate::numeric::simd::{first_lanes, load, store};
 use crate::run::{Run, blocks};
 use crate::{Result, require};
 
-/// The rows and the targets in one tile.
-const TILE: (usize, usize) = (16, 32 * STRIP);
+/// The rows in one tile.
+const HEIGHT: usize = 16;
 
 /// How much nearer each row is to its own cluster than to the next, from -1 to 1. Labels count
 /// from 0 with none skipped. A row that is alone, or at 0 from both clusters, scores 0.
@@ -34,7 +34,9 @@ pub fn samples(run: &Run, dissimilarity: &dyn Dissimilarity, labels: &[u32]) -> 
         let placed = |band: Range<usize>| members.start + band.start..members.start + band.end;
         blocks(members.len(), height).map(move |band| (cluster, placed(band)))
     });
-    let sorted = Sorted { packed: &*dissimilarity.pack(run, order[..].into()), order: &order };
+    let reach = STRIP * (64 / dissimilarity.cycles_per_pair()).max(4);
+    let packed = &*dissimilarity.pack(run, order[..].into());
+    let sorted = Sorted { order: &order, packed, reach };
 
     // By position: the sum to the row's own cluster, and the least mean to another.
     let (mut own, mut other) = (vec![0.0; len], vec![f64::INFINITY; len]);
@@ -73,6 +75,8 @@ pub fn samples(run: &Run, dissimilarity: &dyn Dissimilarity, labels: &[u32]) -> 
 struct Sorted<'a> {
     order: &'a [u32],
     packed: &'a dyn Packed,
+    /// The targets in one tile: few enough to stay in the cache while a band passes.
+    reach: usize,
 }
 
 struct Sums {
@@ -102,17 +106,17 @@ impl Sorted<'_> {
         let len = self.order.len();
         let blank = RowSums { own: 0.0, other: f64::INFINITY, running: 0.0 };
         let mut sums = Sums { columns: vec![0.0; len - band.start], rows: vec![blank; band.len()] };
-        let stride = TILE.1.min(len).next_multiple_of(8) + 8;
-        tile.resize(TILE.0 * stride + 8, 0.0);
+        let stride = self.reach.min(len).next_multiple_of(8) + 8;
+        tile.resize(HEIGHT * stride + 8, 0.0);
         let skip = tile.as_ptr().align_offset(64).min(8);
         let tile = &mut tile[skip..];
-        for start in (band.start / STRIP * STRIP..len).step_by(TILE.1) {
+        for start in (band.start / STRIP * STRIP..len).step_by(self.reach) {
             run.check()?;
-            let span = start.max(band.start)..len.min(start + TILE.1);
+            let span = start.max(band.start)..len.min(start + self.reach);
             let beyond = span.start.max(band.end)..span.end;
             let columns = &mut sums.columns[span.start - band.start..span.end - band.start];
             let passed = clusters.partition_point(|members| members.end <= beyond.start);
-            let groups = self.order[band.clone()].chunks(TILE.0).zip(sums.rows.chunks_mut(TILE.0));
+            let groups = self.order[band.clone()].chunks(HEIGHT).zip(sums.rows.chunks_mut(HEIGHT));
             for (rows, totals) in groups {
                 self.packed.fill(run, rows.into(), span.clone(), tile, stride);
                 dispatch!(run.simd(), simd => add_down(simd, tile, (rows.len(), stride), columns));
