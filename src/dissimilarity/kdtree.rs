@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::measured::lay_strip;
 use super::{Column, STRIP};
 use crate::numeric::moments::scattered_rows;
+use crate::numeric::simd::prefetch_one;
 use crate::numeric::{AnyRows, Real, Rows};
 use crate::run::Run;
 use crate::{Result, with_any_rows};
@@ -201,7 +202,11 @@ fn split<'a, 'r, T: Real>(
     let column = (0..rows.width()).max_by(|&a, &b| span(a).total_cmp(&span(b))).unwrap_or(0);
     let origin = row_of(items[items.len() / 2])[column].wide();
     let scale = span(column).max(1e-300).recip();
-    for item in items.iter_mut() {
+    for index in 0..items.len() {
+        if let Some(&later) = items.get(index + 64) {
+            prefetch_one(&row_of(later)[column]);
+        }
+        let item = &mut items[index];
         let bits = (((row_of(*item)[column].wide() - origin) * scale) as f32).to_bits();
         let ordered = bits ^ (((bits as i32 >> 31) as u32) | 1 << 31);
         *item = u64::from(ordered) << 32 | *item & 0xffff_ffff;

@@ -34,7 +34,7 @@ pub fn diana(run: &Run, source: &dyn Dissimilarity) -> Result<Vec<Merge>> {
     }
     links.reverse();
     links::sort(&mut links);
-    Ok(links::assemble(&links))
+    links::assemble(&links)
 }
 
 #[derive(Debug, Clone, Copy, Default)]

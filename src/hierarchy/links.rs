@@ -1,6 +1,9 @@
 //! From the links that an algorithm finds to a tree.
 
 use super::tree::Merge;
+use crate::Result;
+use crate::numeric::simd::prefetch_one;
+use crate::run::zeroed;
 
 /// Says that the clusters of two rows merge at a height.
 #[derive(Debug, Clone, Copy)]
@@ -34,18 +37,28 @@ pub fn sort_nested(links: &mut [Link]) {
 }
 
 /// The linkage matrix of links that span the rows, in their order.
-pub fn assemble(links: &[Link]) -> Vec<Merge> {
-    let leaves = links.len() as u32 + 1;
-    let mut sets = Sets::new(leaves as usize);
-    let mut nodes: Vec<u32> = (0..leaves).collect();
-    let merge = |(link, node): (&Link, u32)| {
+pub fn assemble(links: &[Link]) -> Result<Vec<Merge>> {
+    /// Links come from all over the table, so their sets are fetched this many steps early.
+    const AHEAD: usize = 12;
+    let leaves = links.len() + 1;
+    let mut sets = Sets::new(leaves);
+    let mut nodes: Vec<u32> = (0..leaves as u32).collect();
+    let mut merges = zeroed::<Merge>(links.len())?;
+    for (step, (link, merge)) in links.iter().zip(&mut merges).enumerate() {
+        let rows_in = |steps: usize| links.get(step + steps).unwrap_or(link).rows;
+        for (soon, later) in rows_in(AHEAD).into_iter().zip(rows_in(2 * AHEAD)) {
+            prefetch_one(&sets.parents[later as usize]);
+            let above = usize::try_from(sets.parents[soon as usize]).unwrap_or(soon as usize);
+            prefetch_one(&sets.parents[above]);
+            prefetch_one(&nodes[above]);
+        }
         let roots = [sets.root(link.rows[0]), sets.root(link.rows[1])];
         let (a, b) = (nodes[roots[0] as usize], nodes[roots[1] as usize]);
         let root = sets.join(roots).expect("links form no cycle");
-        nodes[root as usize] = node;
-        [a.min(b).into(), a.max(b).into(), link.height, sets.size(root).into()]
-    };
-    links.iter().zip(leaves..u32::MAX).map(merge).collect()
+        nodes[root as usize] = (leaves + step) as u32;
+        *merge = [a.min(b).into(), a.max(b).into(), link.height, sets.size(root).into()];
+    }
+    Ok(merges)
 }
 
 /// Disjoint sets of numbers.

@@ -35,5 +35,5 @@ pub fn linkage(run: &Run, source: &dyn Dissimilarity, method: Method) -> Result<
         }
         _ => matrix::links(run, source, method)?,
     };
-    Ok(links::assemble(&links))
+    links::assemble(&links)
 }

@@ -80,6 +80,19 @@ pub fn prefetch<E>(values: &[E]) {
     let _ = values;
 }
 
+/// [`prefetch`] for the one cache line that holds `value`.
+#[inline(always)]
+pub fn prefetch_one<E>(value: &E) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint that reads nothing, and every x86-64 CPU has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}
+
 /// A mask of the first `count` lanes, for `count` up to 16.
 #[inline(always)]
 pub fn first_lanes<S: Simd, V: SimdBase<S>>(simd: S, count: usize) -> V::Mask {

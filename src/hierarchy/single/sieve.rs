@@ -112,7 +112,7 @@ impl Rough {
         sample.sort_unstable();
         let sampled_rows: Vec<u32> = sample.iter().map(|&it| rows[it as usize]).collect();
         let mut links = span(run, source, &sampled_rows)?;
-        let merges = links::assemble(&links);
+        let merges = links::assemble(&links)?;
         let tree = Tree::new(&merges)?;
         let starts = tree.starts();
         let joints: Vec<f64> = tree.joints().into_iter().map(|node| tree.height(node)).collect();
