@@ -6,7 +6,9 @@
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::Real;
+use super::simd::prefetch_one;
 use super::tile::{STACK, stack};
+use crate::run::written_zeros;
 
 /// `width` rounded up to whole cache lines of `E`, which are whole vectors on any CPU.
 pub const fn padded<E>(width: usize) -> usize {
@@ -28,7 +30,7 @@ impl<E: Real> Padded<E> {
         let line = padded::<E>(1);
         let lines = width.div_ceil(line);
         let stride = line * if lines > 2 { lines | 1 } else { lines };
-        let buffer = vec![E::zero(); rows * stride + line];
+        let buffer = written_zeros::<E>(rows * stride + line);
         let offset = buffer.as_ptr().align_offset(64).min(line);
         Self { buffer, offset, stride }
     }
@@ -146,6 +148,13 @@ impl<'a, E: Real> Product<'a, E> {
         let mut starts = [0; ROWS];
         for (row, start) in starts.iter_mut().enumerate() {
             *start = (first + row).min(self.rows - 1) * self.steps.0;
+        }
+        if self.lower {
+            // A whole triangle may not fit the cache, and its cells can arrive during the sums.
+            for row in first..self.rows.min(first + ROWS) {
+                let cells = &out.row(row)[column..][..VECTORS * V::LEN];
+                cells.iter().step_by(padded::<O>(1)).for_each(prefetch_one);
+            }
         }
         let mut sums = [[zero; VECTORS]; ROWS];
         for term in 0..self.terms {

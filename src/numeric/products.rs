@@ -3,15 +3,17 @@
 //! Pieces are multiplied in the type `E` and their products are summed in `f64`, so the rounding
 //! error of `f32` does not grow with the table.
 
+use std::mem;
 use std::ops::Range;
+use std::sync::{Mutex, mpsc};
 
 use fearless_simd::{dispatch, prelude::*};
 use ndarray::{Array2, ArrayView2};
 
 use super::multiply::{Padded, Product, padded};
-use super::simd::load_wide;
+use super::simd::{load_wide, prefetch_one};
 use super::{Real, Rows, Weights};
-use crate::run::{Run, blocks, zeroed};
+use crate::run::{Run, blocks, written_zeros, zeroed};
 use crate::{Result, require};
 
 /// The most columns in a piece of a product with a thin matrix.
@@ -53,10 +55,16 @@ impl<T: Real> Centred<'_, T> {
         let (lanes, len) = (S::f64s::LEN, columns.len().next_multiple_of(S::f64s::LEN));
         let mut centre = self.centre[columns.clone()].to_vec();
         centre.resize(len, 0.0);
+        // The processor does not foresee a jump from part of one row to the same part of the next.
+        let is_partial = columns.len() < self.rows.width();
         for (slot, row) in rows.enumerate() {
             let cells = &self.rows.values()[row * self.rows.width() + columns.start..];
+            let later = cells.get(3 * self.rows.width()..).filter(|_| is_partial).unwrap_or(&[]);
             let (root, out) = (self.root(row), out.row_mut(slot)[..len].chunks_exact_mut(lanes));
             for (vector, (out, centre)) in out.zip(centre.chunks_exact(lanes)).enumerate() {
+                if let Some(cell) = later.get(vector * lanes) {
+                    prefetch_one(cell);
+                }
                 let gaps =
                     load_wide(simd, cells, vector * lanes) - S::f64s::from_slice(simd, centre);
                 for (out, &gap) in out.iter_mut().zip((gaps * root).as_slice()) {
@@ -138,8 +146,12 @@ impl<E: Real> Pieces<E> for Transposed<'_, E> {
 pub fn crossed<E: Real>(run: &Run, matrix: &dyn Pieces<E>) -> Result<Array2<f64>> {
     const PIECE: usize = 128;
     let (len, width) = matrix.shape();
+    // Sums that were merged are used again, as fresh pages cost as much as many rows do.
+    let (spent, spare) = mpsc::channel();
+    let spare = Mutex::new(spare);
     let fold = |piece: &mut Padded<E>, block: Range<usize>| {
-        let mut sum = Padded::<f64>::new(width, padded::<E>(width));
+        let reused = spare.lock().ok().and_then(|spare| spare.try_recv().ok());
+        let mut sum = reused.unwrap_or_else(|| Padded::<f64>::new(width, padded::<E>(width)));
         for part in blocks(block.len(), PIECE) {
             run.check()?;
             matrix.fill(run, block.start + part.start..block.start + part.end, 0..width, piece);
@@ -148,12 +160,14 @@ pub fn crossed<E: Real>(run: &Run, matrix: &dyn Pieces<E>) -> Result<Array2<f64>
         }
         Ok(sum)
     };
-    let mut total = Array2::zeros((width, width));
-    let merge = |sum: Padded<f64>| {
+    let mut total =
+        Array2::from_shape_vec((width, width), written_zeros(width * width)).expect("a square");
+    let merge = |mut sum: Padded<f64>| {
         for (i, mut row) in total.rows_mut().into_iter().enumerate() {
             let row = &mut row.as_slice_mut().expect("arrays made here are C-ordered")[..=i];
-            row.iter_mut().zip(sum.row(i)).for_each(|(total, more)| *total += more);
+            row.iter_mut().zip(sum.row_mut(i)).for_each(|(total, more)| *total += mem::take(more));
         }
+        spent.send(sum).expect("the receiver outlives the scan");
     };
     // Each task has a whole sum to clear and to merge, so tasks are few.
     let share = (len / 8).clamp(2 * PIECE, 32 * PIECE).next_multiple_of(PIECE);

@@ -50,7 +50,7 @@ pub fn leading(run: &Run, matrix: &Array2<f64>, count: usize) -> Result<Pairs> {
     run.each(cells.chunks_mut(LANES * size), |rows| {
         let mut lanes = vec![[0.0; LANES]; size];
         rows.iter().enumerate().for_each(|(at, &cell)| lanes[at % size][at / size] = cell);
-        dispatch!(run.simd(), _ => form.reflect_back(&mut lanes));
+        dispatch!(run.simd(), simd => form.reflect_back(simd, &mut lanes));
         rows.iter_mut().enumerate().for_each(|(at, cell)| *cell = lanes[at % size][at / size]);
         Ok(())
     })?;
@@ -149,15 +149,21 @@ impl Tridiagonal {
 
     /// Turns eigenvectors of this form, one in each lane, into those of the matrix.
     #[inline(always)]
-    fn reflect_back(&self, vectors: &mut [Lanes]) {
-        for row in 1..vectors.len() {
-            let reflector = &self.reflectors.row(row)[..row];
-            let mut overlaps = [0.0; LANES];
-            for (cells, v) in vectors.iter().zip(reflector) {
-                (0..LANES).for_each(|lane| overlaps[lane] += cells[lane] * v);
-            }
-            for (cells, v) in vectors.iter_mut().zip(reflector) {
-                (0..LANES).for_each(|lane| cells[lane] -= overlaps[lane] * v);
+    fn reflect_back<S: Simd>(&self, simd: S, vectors: &mut [Lanes]) {
+        for first in (0..LANES).step_by(S::f64s::LEN) {
+            let lanes = first..first + S::f64s::LEN;
+            for row in 1..vectors.len() {
+                let reflector = &self.reflectors.row(row)[..row];
+                let (mut even, mut odd) = (S::f64s::splat(simd, 0.0), S::f64s::splat(simd, 0.0));
+                for (cells, &v) in vectors.iter().zip(reflector) {
+                    let cells = S::f64s::from_slice(simd, &cells[lanes.clone()]);
+                    (even, odd) = (odd, cells.mul_add(v, even));
+                }
+                let overlaps = even + odd;
+                for (cells, &v) in vectors.iter_mut().zip(reflector) {
+                    let cells = &mut cells[lanes.clone()];
+                    overlaps.mul_add(-v, S::f64s::from_slice(simd, cells)).store_slice(cells);
+                }
             }
         }
     }

@@ -53,6 +53,17 @@ pub fn zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>> {
     Ok(values)
 }
 
+/// Zeros to add to. A fresh page that is read before it is written faults twice, and the second
+/// fault interrupts every thread, so each page is written here.
+pub fn written_zeros<T: Zeroable + Copy>(len: usize) -> Vec<T> {
+    let mut values = bytemuck::allocation::zeroed_vec::<T>(len);
+    prefer_huge_pages(&mut values);
+    for value in values.iter_mut().step_by(4096 / size_of::<T>()) {
+        *value = std::hint::black_box(T::zeroed());
+    }
+    values
+}
+
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages<T>(values: &mut [T]) {
     const HUGE_PAGE: usize = 2 << 20;
