@@ -84,6 +84,13 @@ def test_a_sample_comes_close_and_keeps_a_small_distant_group():
     assert_array_equal(sampled.predict(x), sampled.labels_)
 
 
+def test_samples_that_see_few_rows_come_close_in_many_columns():
+    x = np.random.default_rng(0).normal(size=(6000, 20))
+    exact = KMedoids(8).fit(x).inertia_
+    sampled = [KMedoids(8, sample_size=600, random_state=seed).fit(x).inertia_ for seed in range(4)]
+    assert np.mean(sampled) < 1.005 * exact
+
+
 def test_a_long_table_is_sampled_the_same_on_any_threads():
     x = blobs(70_000, 3)
     with covey.config(threads=1):

@@ -39,6 +39,11 @@ impl<'a> Cells<'a> {
         Ok(Self { table, scale, square: square.transpose()? })
     }
 
+    /// Cells that are measured each time, for a search that reads few of them.
+    pub fn unstored(table: Table<'a>, typical: f64) -> Self {
+        Self { table, scale: Scale::for_singles(typical), square: None }
+    }
+
     /// Every cell, if they are stored.
     pub fn square(&self) -> Option<&[f32]> {
         self.square.as_deref()

@@ -20,7 +20,7 @@ use crate::run::{Run, Stream, blocks, zeroed};
 /// Up to this many rows, the search goes on well past the first local optimum.
 pub const FEW_ROWS: usize = 1000;
 /// The most cells in a pool.
-const MOST_CELLS: usize = 1 << 27;
+pub const MOST_CELLS: usize = 1 << 27;
 /// How many walks from the same medoids run side by side.
 const WALKS: usize = 2;
 /// A pass that gains less than this share of the cost is the last: the next would gain far less.
@@ -51,9 +51,7 @@ pub fn search(run: &Run, table: Table<'_>, k: usize, stream: Stream) -> Result<V
     let count = if whole { k } else { seed_count(k) };
     let seeds = seeding::draw(run, table, k, count, &mut stream.random())?;
     let cells = Cells::new(run, table, seeds.typical, whole, WAY_OUT)?;
-    let heaviest = (0..len).map(|row| table.weights.of(row)).fold(0.0, f64::max);
-    let weights: Vec<f32> = (0..len).map(|row| (table.weights.of(row) / heaviest) as f32).collect();
-    let effort = effort(len, k);
+    let (weights, effort) = (relative_weights(table), effort(len, k));
     if let Some(square) = cells.square().filter(|_| whole) {
         let pool = Pool { width, by_row: square, by_candidate: square, weights: &weights };
         return Ok(improve(run, pool, seeds.rows, effort, stream.branch(0))?.0.medoids);
@@ -81,6 +79,29 @@ pub fn search(run: &Run, table: Table<'_>, k: usize, stream: Stream) -> Result<V
         }
     }
     Ok(medoids)
+}
+
+/// The best `k` medoids that the search finds among the first `width` rows, from the first `k`.
+/// `typical` is a row's usual dissimilarity from its medoid.
+pub fn among_first(
+    run: &Run,
+    table: Table<'_>,
+    (width, k): (usize, usize),
+    typical: f64,
+    stream: Stream,
+) -> Result<Vec<u32>> {
+    const EFFORT: usize = 20_000_000;
+    let (size, candidates) = (table.len() * width, (0..width as u32).collect::<Vec<_>>());
+    run.reserve(8.0 * size as f64, &format!("the search for {k} medoids"), WAY_OUT)?;
+    let (weights, mut room) = (relative_weights(table), [zeroed(size)?, zeroed(size)?]);
+    let pool = fill_pool(run, &Cells::unstored(table, typical), &candidates, &weights, &mut room)?;
+    Ok(improve(run, pool, candidates[..k].to_vec(), (EFFORT, width - k), stream)?.0.medoids)
+}
+
+fn relative_weights(table: Table<'_>) -> Vec<f32> {
+    let weights = (0..table.len()).map(|row| table.weights.of(row));
+    let heaviest = weights.clone().fold(0.0, f64::max);
+    weights.map(|weight| (weight / heaviest) as f32).collect()
 }
 
 /// The cycles that a walk may spend, and how many fruitless tries in a row end it.
