@@ -209,11 +209,13 @@ pub fn check_square<T: Real>(run: &Run, cells: Rows<'_, T>) -> Result<Layout> {
         cells.width()
     );
     let slack = Slack::of(cells.values());
+    // Long runs of a row miss the cache of page addresses less, and many squares share out better.
+    let side = (len / 8 / 64 * 64).clamp(128, 512);
     let check_band = |tile: &mut Tile<T>, band: Range<usize>| {
         let mut exact = true;
-        for first in (band.start..len).step_by(SIDE) {
-            let columns = first..len.min(first + SIDE);
-            let square = (band.clone(), columns.clone());
+        for first in (band.start..len).step_by(side) {
+            let columns = first..len.min(first + side);
+            let square = (band.start, first, side);
             let worst = dispatch!(run.simd(), simd => asymmetry(simd, cells, square, &slack, tile));
             exact &= worst.is_none_or(|worst| worst == 0.0);
             if worst.is_none() {
@@ -235,26 +237,23 @@ pub fn check_square<T: Real>(run: &Run, cells: Rows<'_, T>) -> Result<Layout> {
         Ok(exact)
     };
     let mut exact = true;
-    run.scan_with(blocks(len, SIDE), || Tile::new(SIDE), check_band, |band| exact &= band)?;
+    run.scan_with(blocks(len, side), || Tile::new(side), check_band, |band| exact &= band)?;
     Ok(if exact { Layout::Full } else { Layout::Upper })
 }
-
-/// The side of the squares that are compared with their mirror images.
-const SIDE: usize = 128;
 
 /// The largest difference between a square's cells and their mirror images, if all is well.
 #[inline(always)]
 fn asymmetry<S: Simd, T: Real>(
     simd: S,
     cells: Rows<'_, T>,
-    (rows, columns): (Range<usize>, Range<usize>),
+    (top, left, side): (usize, usize, usize),
     slack: &Slack,
     tile: &mut Tile<T>,
 ) -> Option<f64> {
     let (lanes, height) = (T::Native::<S>::LEN, tile_rows::<S, T::Native<S>>());
     // A square at the edge moves back to overlap its neighbours.
-    let (last, width) = (cells.len().checked_sub(SIDE)?, cells.width());
-    let [rows, columns] = [rows, columns].map(|it| it.start.min(last)..it.start.min(last) + SIDE);
+    let (last, width) = (cells.len().checked_sub(side)?, cells.width());
+    let [rows, columns] = [top, left].map(|first| first.min(last)..first.min(last) + side);
     let zero = T::Native::<S>::splat(simd, T::zero());
     let (mut worst, mut plain) = (zero, zero.simd_eq(zero));
     let (share, typical) = (T::narrow(slack.share), T::narrow(slack.typical));
@@ -262,14 +261,18 @@ fn asymmetry<S: Simd, T: Real>(
         // As rows of one cell, a row's number is its offset.
         let mirror = Rows::new(&cells.values()[first * cells.width() + rows.start..], 1);
         tile.fill::<S, T::Native<S>>(simd, mirror, |slot| slot * cells.width());
+        let (mut image_row, mut image_column) = (first + height, 0);
         for (row, images) in
             rows.clone().zip(tile.columns::<S, T::Native<S>>().chunks_exact(height))
         {
             // Short runs of many rows are more than the processor foresees. Each step asks for a
-            // share of the next square's own cells, and of the next mirror images.
-            let turn = (row - rows.start) * height;
-            let image = (first + height + turn / SIDE) * width + rows.start + turn % SIDE;
-            for start in [row * width + first + SIDE, image] {
+            // share of the next own cells, and of the next mirror images.
+            let image = image_row * width + rows.start + image_column;
+            image_column += height;
+            if image_column == side {
+                (image_row, image_column) = (image_row + 1, 0);
+            }
+            for start in [row * width + first + height, image] {
                 if let Some(ahead) = cells.values().get(start..start + height) {
                     prefetch(ahead);
                 }
