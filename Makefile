@@ -9,7 +9,7 @@ demo: .venv/built
 	$(BIN)/covey cluster docs/penguins.csv --response species --exclude year \
 		-o build/penguins.csv --model build/penguins.covey --report build/penguins.html
 
-test: .venv/built .venv/dev
+test: .venv/dev
 	cargo test --locked
 	$(BIN)/pytest
 	$(BIN)/python -m mypy.stubtest covey._core
@@ -38,9 +38,9 @@ $(BIN)/pip benches/$(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/dev: pyproject.toml | .venv/built
+.venv/dev: $(SOURCES) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
-	touch $@
+	touch $@ .venv/built
 
 benches/.venv/built: $(SOURCES) $(wildcard benches/*.txt) | benches/.venv/bin/pip
 	benches/.venv/bin/pip install --quiet --editable . -r benches/peers.txt
