@@ -1,6 +1,6 @@
 //! The genetic search for the centres with the least sum of squares.
 //!
-//! A large table is searched in steps: widely on a small summary, then briefly on a larger one,
+//! A large table is searched in steps: widely on a few small summaries, then briefly on a larger one,
 //! and last by a race of the few best on all the rows.
 
 mod plan;
@@ -22,6 +22,8 @@ use crate::{Result, require};
 
 /// The most sets of centres that are tried on all the rows.
 const FINALISTS: usize = 4;
+/// The most small summaries that are searched.
+const MOST_SCOUTS: usize = 4;
 /// The share of the cost that a pass over a table in parts must gain, to be worth another.
 const LEAST_GAIN: f64 = 1e-4;
 
@@ -49,7 +51,7 @@ pub fn fit<T: Real>(
     require!((0.0..=1.0).contains(&options.mutation_rate), "mutation_rate must be from 0 to 1");
     let points = problem.prepare(run, table.held)?;
     let stop = problem.stop(run, &points)?;
-    let mut search = Search { run, problem, options: *options, history: Vec::new() };
+    let mut search = Search { run, problem, options: *options, history: Vec::new(), effort: 0.0 };
     let size = problem
         .sample_size
         .for_table(points.len(), 16 * summary::enough_for(problem.clusters))
@@ -95,6 +97,8 @@ struct Search<'a> {
     problem: &'a Problem,
     options: Options,
     history: Vec<Generation>,
+    /// The share of its allowance that the last step used.
+    effort: f64,
 }
 
 impl Search<'_> {
@@ -111,18 +115,25 @@ impl Search<'_> {
         if let summary::SampleSize::Auto = problem.sample_size
             && let Some(size) = problem.sample_size.for_table(points.len(), enough)
         {
-            let explore = |sample: &Points<'_, T>| {
-                self.evolve(stream.branch(1), sample, stage, starts.clone())
-            };
-            let (found, _) = summary::search_on(
-                run,
-                stream,
-                points,
-                problem.clusters,
-                Some(size.finely_cut()),
-                explore,
-            )?;
-            starts.extend(found.into_iter().map(|(_, centres)| centres));
+            // A summary's noise favours some arrangement, so each scout gets a summary of its own.
+            let (mut scouts, mut effort) = (Vec::new(), 0.0);
+            for scout in 0..MOST_SCOUTS {
+                let stream = stream.branch(3 + scout);
+                let explore = |sample: &Points<'_, T>| {
+                    self.evolve(stream.branch(1), sample, Stage::Scout, starts.clone())
+                };
+                let size = Some(size.finely_cut());
+                let (found, _) =
+                    summary::search_on(run, stream, points, problem.clusters, size, explore)?;
+                scouts.push(found.into_iter());
+                effort += self.effort;
+                if effort + self.effort > 1.0 {
+                    break;
+                }
+            }
+            while scouts.iter().any(|found| found.len() > 0) {
+                starts.extend(scouts.iter_mut().filter_map(|found| Some(found.next()?.1)));
+            }
             stage = Stage::Refine;
         }
         self.evolve(stream.branch(2), points, stage, starts)
@@ -154,8 +165,13 @@ impl Search<'_> {
         }
         // The founders of a later step are no new generation.
         let skipped = usize::from(!self.history.is_empty());
-        self.rescale_history(history[0].0);
-        self.history.extend(&history[skipped..]);
+        if stage == Stage::Refine {
+            self.rescale_history(history[0].0);
+        }
+        let so_far = self.history.last().map_or(f64::INFINITY, |last| last.0);
+        self.history
+            .extend(history[skipped..].iter().map(|&(best, mean)| (best.min(so_far), mean)));
+        self.effort = history.len() as f64 / plan.generations as f64;
         // Variations on one arrangement go last: the next step is to choose between arrangements.
         let reach = 0.3 * best[0].cost / (moments.weight * moments.varying_columns().max(1) as f64);
         let (mut distinct, mut variations): (Vec<(f64, Array2<f64>)>, _) = (Vec::new(), Vec::new());

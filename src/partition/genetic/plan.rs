@@ -8,7 +8,9 @@ use crate::fit::genetic::Plan;
 pub enum Stage {
     /// From scratch, with restarts.
     Explore,
-    /// From the best of a smaller summary, which could not tell them apart.
+    /// From scratch, once, on one of several small summaries.
+    Scout,
+    /// From the best of smaller summaries, which could not tell them apart.
     Refine,
 }
 
@@ -25,11 +27,11 @@ pub fn plan(
     // On a few hundred rows, even a lavish search is over in a moment.
     let lavishness = (1000.0 / n).powi(4).clamp(1.0, 6.0);
     let (corrections, population, patience, fruitless_restarts) = match stage {
-        Stage::Explore => (
+        Stage::Explore | Stage::Scout => (
             (4.0 / correction).clamp(600.0, 4000.0) + lavishness * (0.03 + 0.002 * k) / correction,
             12,
             40 + 4 * clusters,
-            (1.0 + lavishness) as usize,
+            if stage == Stage::Scout { 0 } else { (1.0 + lavishness) as usize },
         ),
         Stage::Refine => ((1.5 / correction).clamp(200.0, 2000.0), 8, 30 + 3 * clusters, 0),
     };
