@@ -1,5 +1,6 @@
 """Matrices of distances, exact neighbours and the silhouette."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -65,6 +66,7 @@ def covey_gower(rows: int, path: str) -> Call:
 
 
 def gower_exp(rows: int, path: str) -> Call:
+    sys.modules["numba"] = None  # which dask-ml installs, and with which gower-exp is slower
     from gower_exp import gower_matrix
 
     frame = mixed_table(path, rows)
