@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import multiprocessing
 import pkgutil
 import re
 from dataclasses import asdict
@@ -23,26 +24,34 @@ def main() -> None:
     parser.add_argument("--reuse-peers", action="store_true", help="for tuning: time covey alone")
     options = parser.parse_args()
 
-    saved = json.loads(SAVED_PEERS.read_text()) if SAVED_PEERS.exists() else {}
     modules = pkgutil.iter_modules([str(HERE / "cases")])
     cases = [case for module in modules for case in import_module(f"cases.{module.name}").CASES]
     for case in cases:
         if not re.search(options.filter, case.name):
             continue
-        try:
-            if options.list:
-                print(case.name)
-            elif isinstance(case, Survey):
-                for line in case.lines():
-                    print(f"{case.name}: {line}", flush=True)
-            else:
-                if not options.reuse_peers:
-                    saved.pop(case.name, None)
-                print(run_race(case, saved.setdefault(case.name, {}), options.patience), flush=True)
-                SAVED_PEERS.parent.mkdir(exist_ok=True)
-                SAVED_PEERS.write_text(json.dumps(saved))
-        except MissingData as error:
-            print(f"{case.name}: skipped, {error}")
+        if options.list:
+            print(case.name)
+            continue
+        # Once polars has run in a process, it hangs in the forks of that process.
+        process = multiprocessing.get_context("fork").Process(target=run_case, args=(case, options))
+        process.start()
+        process.join()
+
+
+def run_case(case: Race | Survey, options: argparse.Namespace) -> None:
+    try:
+        if isinstance(case, Survey):
+            for line in case.lines():
+                print(f"{case.name}: {line}", flush=True)
+            return
+        saved = json.loads(SAVED_PEERS.read_text()) if SAVED_PEERS.exists() else {}
+        if not options.reuse_peers:
+            saved.pop(case.name, None)
+        print(run_race(case, saved.setdefault(case.name, {}), options.patience), flush=True)
+        SAVED_PEERS.parent.mkdir(exist_ok=True)
+        SAVED_PEERS.write_text(json.dumps(saved))
+    except MissingData as error:
+        print(f"{case.name}: skipped, {error}", flush=True)
 
 
 def run_race(race: Race, peers: dict[str, dict[str, float]], patience: float) -> str:
