@@ -51,14 +51,15 @@ pub trait Formula: Send + Sync {
 #[repr(align(64))]
 pub struct Column(pub [f64; STRIP]);
 
-/// Measures the first `count` rows of `panel` against the `span` of targets in `strips`.
+/// Measures the first `count` rows of `panel` against the `span` of targets in `tiles`, each of
+/// which holds [`tile_rows`] targets, column after column.
 /// Returns whether any pair was deferred.
 #[inline(always)]
 pub fn fill<S: Simd, F: Formula, const ROWS: usize>(
     simd: S,
     formula: &F,
     (panel, count): (&[[f64; ROWS]], usize),
-    (strips, span): (&[Column], Range<usize>),
+    (tiles, span): (&[f64], Range<usize>),
     (out, stride): (&mut [f64], usize),
 ) -> bool {
     const { assert!(ROWS <= PANEL) };
@@ -66,13 +67,12 @@ pub fn fill<S: Simd, F: Formula, const ROWS: usize>(
     let zero = S::f64s::splat(simd, 0.0);
     let mut check = zero;
     for first in (span.start / height * height..span.end).step_by(height) {
-        let strip = &strips[first / STRIP * width..][..width];
-        let part = first % STRIP / height * height;
+        let tile = &tiles[first * width..][..height * width];
         let mut sums = [[zero; STACK]; ROWS];
         let mut tallies = sums;
         macro_rules! take_column {
             ($step:ident, $sums:ident, $column:expr, $targets:expr, $cells:expr) => {
-                let targets = &$targets.0[part..part + height];
+                let targets = &$targets[..height];
                 for (sums, &cell) in $sums.iter_mut().zip($cells) {
                     let cell = S::f64s::splat(simd, cell);
                     for (vector, sum) in sums[..stack::<S>()].iter_mut().enumerate() {
@@ -82,11 +82,11 @@ pub fn fill<S: Simd, F: Formula, const ROWS: usize>(
                 }
             };
         }
-        for (column, (targets, cells)) in strip.iter().zip(panel).enumerate() {
+        for (column, (targets, cells)) in tile.chunks_exact(height).zip(panel).enumerate() {
             take_column!(step, sums, column, targets, cells);
         }
         for &column in formula.tallied() {
-            take_column!(tally, tallies, column, strip[column], &panel[column]);
+            take_column!(tally, tallies, column, tile[column * height..], &panel[column]);
         }
         let kept = first.max(span.start)..span.end.min(first + height);
         // Spelled out, because a loop that is not unrolled would keep `sums` in memory.

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use fearless_simd::dispatch;
+use fearless_simd::{Simd, dispatch};
 
 use super::formulas::{Chebyshev, Hamming, Jaccard, Manhattan, Minkowski, Squares};
 use super::kernel::{self, Column, Formula};
 use super::{Dissimilarity, Geometry, Gower, Norm, Packed, Picks, STRIP};
 use crate::numeric::AnyRows;
-use crate::numeric::tile::PANEL;
+use crate::numeric::multiply::Padded;
+use crate::numeric::tile::{PANEL, tile_rows};
 use crate::run::{Run, blocks};
 use crate::{Result, require};
 
@@ -110,16 +111,18 @@ impl<F: Formula> Dissimilarity for Measured<'_, F> {
         self.formula.cycles(self.rows.width())
     }
 
-    fn pack(&self, _: &Run, targets: Picks<'_>) -> Box<dyn Packed + '_> {
-        let width = self.targets.width();
-        let mut strips = Vec::with_capacity(targets.len().div_ceil(STRIP) * width);
-        for block in blocks(targets.len(), STRIP) {
-            let start = strips.len();
-            strips.resize(start + width, Column([0.0; STRIP]));
-            lay_strip(self.targets, targets.slice(block).iter(), &mut strips[start..]);
+    fn pack(&self, run: &Run, targets: Picks<'_>) -> Box<dyn Packed + '_> {
+        fn height<S: Simd>(_: S) -> usize {
+            tile_rows::<S, S::f64s>()
+        }
+        let (width, height) = (self.targets.width(), dispatch!(run.simd(), simd => height(simd)));
+        let mut tiles = Padded::new(1, targets.len().next_multiple_of(height) * width);
+        for (slot, target) in targets.iter().enumerate() {
+            let tile = &mut tiles.row_mut(0)[slot / height * height * width..][..height * width];
+            self.targets.read_row(target, tile[slot % height..].iter_mut().step_by(height));
         }
         let names = targets.iter().take(if F::DEFERS { usize::MAX } else { 0 }).collect();
-        Box::new(Strips { measured: self, strips, names })
+        Box::new(Tiles { measured: self, tiles, names })
     }
 
     fn pairs(&self, run: &Run, pairs: &[(u32, u32)], out: &mut [f64]) {
@@ -146,14 +149,15 @@ impl<F: Formula> Dissimilarity for Measured<'_, F> {
     }
 }
 
-struct Strips<'a, F> {
+struct Tiles<'a, F> {
     measured: &'a Measured<'a, F>,
-    strips: Vec<Column>,
+    /// As [`kernel::fill`] takes them.
+    tiles: Padded<f64>,
     /// Which target is at each position, if the formula may need to look at it again.
     names: Vec<usize>,
 }
 
-impl<F: Formula> Strips<'_, F> {
+impl<F: Formula> Tiles<'_, F> {
     fn fill_by<const ROWS: usize>(
         &self,
         run: &Run,
@@ -161,7 +165,7 @@ impl<F: Formula> Strips<'_, F> {
         span: Range<usize>,
         (out, stride): (&mut [f64], usize),
     ) {
-        /// The strips that every panel passes over should stay in the second cache.
+        /// The tiles that every panel passes over should stay in the second cache.
         const CELLS_IN_CACHE: usize = 32_768;
         let Measured { formula, rows: table, .. } = self.measured;
         let width = table.width();
@@ -175,10 +179,9 @@ impl<F: Formula> Strips<'_, F> {
             let piece = start.max(span.start)..span.end.min(start + reach);
             for (block, panel) in blocks(rows.len(), ROWS).zip(panels.chunks_exact(width)) {
                 let out = &mut out[block.start * stride + piece.start - span.start..];
-                let (panel, strips) = ((panel, block.len()), (&self.strips[..], piece.clone()));
+                let (panel, tiles) = ((panel, block.len()), (self.tiles.row(0), piece.clone()));
                 let place = (&mut *out, stride);
-                if dispatch!(run.simd(), simd => kernel::fill(simd, formula, panel, strips, place))
-                {
+                if dispatch!(run.simd(), simd => kernel::fill(simd, formula, panel, tiles, place)) {
                     self.mend(rows.slice(block), piece.clone(), out, stride);
                 }
             }
@@ -196,7 +199,7 @@ impl<F: Formula> Strips<'_, F> {
     }
 }
 
-impl<F: Formula> Packed for Strips<'_, F> {
+impl<F: Formula> Packed for Tiles<'_, F> {
     fn fill(&self, run: &Run, rows: Picks<'_>, span: Range<usize>, out: &mut [f64], stride: usize) {
         match rows.len() {
             _ if span.is_empty() => {}
