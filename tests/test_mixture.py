@@ -117,6 +117,19 @@ def test_a_distant_group_or_a_wild_row_does_not_blur_the_others():
     assert np.bincount(twins).tolist() == 2 * sizes
 
 
+@pytest.mark.parametrize("kind", ["full", "diag"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_table_gets_groups_that_k_means_would_cut_otherwise(kind, seed):
+    # k-means halves the wide group, and gives the two tight ones a single centre.
+    means, spreads = np.array([[0, 0], [30, 0], [30, 2]]), np.array([[5], [0.3], [0.3]])
+    random = np.random.default_rng(0)
+    group = random.choice(3, 60_000, p=[0.6, 0.2, 0.2])
+    x = means[group] + spreads[group] * random.normal(size=(len(group), 2))
+    model = covey.GaussianMixture(3, covariance_type=kind, random_state=seed).fit(x)
+    assert covey.metrics.adjusted_rand_score(group, model.labels_) > 0.99
+    assert model.n_iter_ < 20
+
+
 def test_starts_on_a_summary_keep_a_handful_of_distant_rows():
     x = np.vstack([blobs(40_000, 3), 100 + blobs(8, 3, groups=1)])
     model = covey.GaussianMixture(4).fit(x)

@@ -48,7 +48,8 @@ class GaussianMixture(Clusterer):
             and less where distant rows inflate a variance far beyond the spacing of the others.
         max_iter: The most passes over the rows from one start.
         n_init: How many starts to try. On a large table, with the default `tol` and
-            `init_params`, at least four run on a summary, and the best goes on with all rows.
+            `init_params`, at least four run on a summary. The best is improved by merging and
+            splitting components, and then goes on with all rows.
         init_params: How the rows are first split: by `"kmeans"`, by the nearest of rows drawn by
             `"k-means++"` or `"random_from_data"`, or at `"random"`.
         weights_init, means_init, precisions_init: Starting values, in the place of the split's.
