@@ -15,6 +15,7 @@ import covey
 from covey.cli import main
 from covey.job.clustering import Clustering
 from covey.table import chunks
+from covey.table.parts import Slice
 from covey.table.source import Source
 from customers import customers
 from parted import FRAME, SAME_START, START, X, assert_same_fit, write_parts
@@ -307,6 +308,21 @@ def test_a_failure_midway_leaves_the_old_output(
     assert main(f"cluster {customer_parts} -k 3 -o {out} --memory-limit 500kB".split()) == status
     assert capfd.readouterr().err in ("covey: interrupted\n", "covey: error: bad\n")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_large_file_that_fits_is_decoded_once_for_the_fit(tmp_path, monkeypatch):
+    FRAME.write_parquet(path := tmp_path / "table.parquet")
+    monkeypatch.setattr("covey.table.splitting._SMALL_CELLS", 0)
+    cells, load = [], Slice.load
+
+    def counting(part, names):
+        cells.append(part.rows * len(names))
+        return load(part, names)
+
+    monkeypatch.setattr(Slice, "load", counting)
+    found = covey.cluster(path, 3)
+    assert sum(cells) == FRAME.height * FRAME.width
+    assert_series_equal(found.labels, covey.cluster(FRAME, 3).labels)
 
 
 def test_a_full_disk_leaves_the_old_output(customer_parts, tmp_path, capfd):

@@ -14,6 +14,7 @@ pub mod layout;
 pub mod medians;
 pub mod moments;
 pub mod multiply;
+pub mod ordering;
 pub mod products;
 mod real;
 mod rows;

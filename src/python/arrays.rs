@@ -6,7 +6,7 @@ use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteAr
 use pyo3::prelude::*;
 
 use super::run::PyRun;
-use crate::numeric::{Real, Rows, Weights, layout};
+use crate::numeric::{Real, Rows, Weights, layout, ordering};
 
 /// A matrix of either float type.
 pub enum Floats<'py> {
@@ -93,6 +93,32 @@ fn interleave(run: &PyRun, out: &Bound<'_, PyAny>, columns: &Bound<'_, PyAny>) -
     }
 }
 
+/// The numbers of the rows, sorted by their places along `direction`.
+#[pyfunction]
+fn order_along<'py>(
+    py: Python<'py>,
+    run: &PyRun,
+    x: Floats<'py>,
+    direction: Vec<f64>,
+) -> PyResult<Bound<'py, PyArray1<isize>>> {
+    let order = with_rows!(x, rows => run.call(py, |run| ordering::along(run, rows, &direction)))?;
+    Ok(bytemuck::cast_vec(order).into_pyarray(py))
+}
+
+/// `x[picks]`, on all threads.
+#[pyfunction]
+fn gather<'py>(
+    py: Python<'py>,
+    run: &PyRun,
+    x: Floats<'py>,
+    picks: PyReadonlyArray1<'py, isize>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let picks: &[usize] = bytemuck::cast_slice(picks.as_slice()?);
+    with_rows!(x, rows => {
+        Ok(matrix(py, run.call(py, |run| ordering::gather(run, rows, picks))?, picks.len()))
+    })
+}
+
 /// Raise `UnusableValue` at the first cell that is NaN, infinite or too large to square.
 #[pyfunction]
 fn require_usable(py: Python<'_>, run: &PyRun, x: Floats<'_>) -> PyResult<()> {
@@ -101,5 +127,7 @@ fn require_usable(py: Python<'_>, run: &PyRun, x: Floats<'_>) -> PyResult<()> {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(require_usable, module)?)?;
+    module.add_function(wrap_pyfunction!(order_along, module)?)?;
+    module.add_function(wrap_pyfunction!(gather, module)?)?;
     module.add_function(wrap_pyfunction!(interleave, module)?)
 }

@@ -103,8 +103,15 @@ fn simd_levels() -> Vec<&'static str> {
     simd::levels().into_iter().map(|(name, _)| name).collect()
 }
 
+/// Hand memory that has been freed back to the system.
+#[pyfunction]
+fn release_memory(py: Python<'_>) {
+    py.detach(crate::run::release_memory);
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<PyRun>()?;
     module.add("UnusableValue", module.py().get_type::<UnusableValue>())?;
+    module.add_function(wrap_pyfunction!(release_memory, module)?)?;
     module.add_function(wrap_pyfunction!(simd_levels, module)?)
 }

@@ -64,6 +64,16 @@ pub fn written_zeros<T: Zeroable + Copy>(len: usize) -> Vec<T> {
     values
 }
 
+/// Hands freed memory back to the system. Otherwise glibc keeps some for every thread that has
+/// ever run, and a process that streams a table grows with each pass.
+pub fn release_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: this touches only memory that is free, and may be called from any thread.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages<T>(values: &mut [T]) {
     const HUGE_PAGE: usize = 2 << 20;

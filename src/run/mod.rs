@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use fearless_simd::Level;
 
-pub use memory::{written_zeros, zeroed};
+pub use memory::{release_memory, written_zeros, zeroed};
 pub use random::{Random, Stream};
 pub use scan::blocks;
 pub use watch::Observer;

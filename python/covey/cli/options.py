@@ -28,8 +28,8 @@ def add_global(parser: argparse.ArgumentParser) -> None:
 def settings(args: argparse.Namespace) -> "config":
     """The global flags, in force for a `with` block."""
     # Polars reads these once, on import. Its allocator would keep a finished pass's buffers for
-    # half a second, on top of the matrix that the next step makes.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:50,muzzy_decay_ms:0")
+    # half a second, on top of the matrix that the next step makes, and apart for each thread.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:50,muzzy_decay_ms:0,narenas:1")
     if args.threads is not None and args.threads > 0:
         os.environ.setdefault("POLARS_MAX_THREADS", str(args.threads))
     from covey.settings import config

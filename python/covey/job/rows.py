@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from covey import _core
 from covey.job import methods
 from covey.job.census import UNUSABLE, Answers, Census
 from covey.job.structure import spaced
+from covey.settings import start_run
 from covey.table import Labels, Matrix
-from covey.table.features import Floats
 from covey.table.parted import Parted
 from covey.table.preparation import Encoded, Preparation
 from covey.table.source import Source
@@ -40,16 +41,16 @@ class SortedRows:
     def of(cls, preparation: Preparation, source: Source) -> "SortedRows":
         """All rows of `source`."""
         encoded = preparation.encode(source)
-        order = sort_key(encoded, preparation.names).argsort()
-        usable = encoded.usable
-        order = order if usable.all() else order[usable[order]]
+        order = content_order(encoded.matrix, encoded.usable, preparation.names)
         if not len(order):
             raise ValueError("the table has no row with a usable value")
-        return cls(preparation, source, encoded.matrix.take(order, axis=0), order, encoded.gaps)
+        matrix = _core.gather(start_run(""), encoded.matrix, order)
+        return cls(preparation, source, matrix, order, encoded.gaps)
 
     @classmethod
     def sampled(cls, preparation: Preparation, whole: Source) -> "SortedRows":
         """A fair sample of the rows of `whole`."""
+        whole.parts.let_go()
         sample = whole.sample(preparation.locate(whole))
         sample.columns = [feature.name for feature in preparation.features]
         picks = spaced(sample.hash_rows().to_numpy().argsort(), _SAMPLE_CELLS // preparation.width)
@@ -97,18 +98,14 @@ def needs_parts(preparation: Preparation, source: Source) -> bool:
     return bool(source.parts.workers) or not source.parts.fits(per_row)
 
 
-def sort_key(encoded: Encoded, names: list[str]) -> Floats:
-    """Each row's place along an arbitrary line. Evenly spaced rows are then a stratified sample."""
+def content_order(matrix: Matrix, usable: NDArray[np.bool_], names: list[str]) -> NDArray[np.intp]:
+    """The usable rows along an arbitrary line. Evenly spaced ones are then a stratified sample."""
     direction = np.empty(len(names))
     direction[np.argsort([name.casefold() for name in names])] = np.random.default_rng(0).uniform(
         1, 2, len(names)
     )
-    key, step = np.empty(len(encoded.matrix)), 2**16 // len(names) + 1
-    for start in range(0, len(key), step):
-        block = encoded.matrix[start : start + step].astype(np.float64, copy=False)
-        # Not a matrix product, which may round a row by where it stands.
-        np.einsum("ij,j->i", block, direction, out=key[start : start + step])
-    return key
+    order = _core.order_along(start_run(""), matrix, direction.tolist())
+    return order if usable.all() else order[usable[order]]
 
 
 def _encoded_for(

@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from covey import settings
+from covey import _core, settings
 from covey.table.frames import to_frame
 from covey.table.reading import reading_errors, row_bytes
 from covey.workers import Workers
@@ -24,6 +24,7 @@ Work = Callable[[int, pl.DataFrame], Result]
 
 _MOST_ROWS = 2**18
 _COPIES_AT_WORK = 4
+_ROOM_TO_KEEP = 8
 
 
 class Part(Protocol):
@@ -64,6 +65,26 @@ class Slice:
         )
         with errors:
             return to_frame(self.query.slice(self.start, self.rows), names)
+
+
+@dataclass
+class _Kept:
+    """A part that holds on to the columns that it has read."""
+
+    part: Part
+    columns: dict[str, pl.Series] = field(default_factory=dict)
+    is_last_read: bool = False
+
+    @property
+    def rows(self) -> int:
+        return self.part.rows
+
+    def load(self, names: Sequence[str]) -> pl.DataFrame:
+        columns = self.columns
+        if unread := [name for name in names if name not in columns]:
+            columns = columns | self.part.load(unread).to_dict()
+        self.columns = {} if self.is_last_read else columns
+        return pl.DataFrame([columns[name] for name in names])
 
 
 @dataclass(frozen=True)
@@ -113,6 +134,18 @@ class Parts:
     def row_bytes(self, names: Iterable[str]) -> int:
         """About what a row of the named columns takes in a frame."""
         return row_bytes(self.schema[name] for name in names)
+
+    def keep(self) -> None:
+        """Read each column only once from now on, if they all take a small share of the memory."""
+        is_small = self.fits(_ROOM_TO_KEEP * self.row_bytes(self.schema))
+        if is_small and isinstance(self.parts, list) and not self.workers:
+            self.parts = [_Kept(part) if isinstance(part, Slice) else part for part in self.parts]
+
+    def let_go(self) -> None:
+        """Free what was kept during the next pass, part by part, as its results take the room."""
+        for part in self.parts if isinstance(self.parts, list) else ():
+            if isinstance(part, _Kept):
+                part.is_last_read = True
 
     def placed(self) -> Iterator[tuple[int, Part]]:
         """Each part, after the index of its first row."""
@@ -197,7 +230,7 @@ def batches_of(frame: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
 
 def part_rows(width: int) -> int:
     """How many rows of `width` columns to read at a time."""
-    cells = min(max(settings.memory_budget() // 64, 2**21), 2**25)
+    cells = min(max(settings.memory_budget() // 64, 2**22), 2**25)
     return int(min(max(cells // max(width, 1), 2**8), _MOST_ROWS))
 
 
@@ -241,7 +274,8 @@ def _on_threads(tasks: _Tasks[Result], part_bytes: int) -> Iterator[tuple[Result
     try:
         started = ((pool.submit(run, task, part), part.rows) for task, part in tasks)
         yield from _in_order(started, together, Future.result)
-        pool.shutdown()  # so that the next pass's threads reuse the memory that these freed
+        pool.shutdown()
+        _core.release_memory()
     finally:
         pool.shutdown(wait=False)  # an abandoned pass may be collected on one of these threads
 

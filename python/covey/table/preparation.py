@@ -134,6 +134,7 @@ class Preparation(Storable):
         if not streams:
             floats = sum(t.is_float() for n, t in source.schema.items() if n not in wishes.settled)
             _reserve(source.height * (8 * floats + 24))
+        source.parts.keep()
         verdicts, sample = survey(source, wishes, scale)
         preparation = cls.of(verdicts, source.options)
         features = preparation.features
@@ -252,6 +253,7 @@ class Preparation(Storable):
         source = self.open(table)
         names = self.locate(source)
         self.reserve(source.height)
+        source.parts.let_go()
         matrix = np.empty((source.height, self.width), self.dtype)
 
         def encode_into(start: int, part: pl.DataFrame) -> tuple[int, Encoded]:

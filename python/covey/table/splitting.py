@@ -1,5 +1,6 @@
 """Laying out the parts of a large file, folder, query or Dask collection."""
 
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -47,7 +48,8 @@ def can_hold(parts: Parts, names: Iterable[str]) -> bool:
 
 
 def _ranges(height: int, width: int) -> Iterator[tuple[int, int]]:
-    step = part_rows(width)
+    # Equal steps, since Parquet decodes whole pages even for a short range.
+    step = math.ceil(height / math.ceil(height / part_rows(width))) if height else 1
     return ((start, min(step, height - start)) for start in range(0, height, step))
 
 

@@ -44,7 +44,7 @@ def write(table: pl.DataFrame | pl.LazyFrame, path: str | os.PathLike[str]) -> N
             sys.stdout.flush()
             _write_to(sys.stdout.buffer, table.lazy(), kind, "uncompressed")
             return
-        with replacing(path) as stream:
+        with replacing(path, large=True) as stream:
             zipped = name.lower().endswith(".gz")
             _write_to(stream, table.lazy(), kind, "gzip" if zipped else "uncompressed")
     except OSError as error:

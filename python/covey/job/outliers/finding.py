@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from covey import arguments
 from covey.job.outliers import methods
 from covey.job.outliers.gauge import Gauge, Gauged
-from covey.job.rows import sort_key
+from covey.job.rows import content_order
 from covey.job.target import Target
 from covey.table import TableLike
 from covey.table.features import Floats
-from covey.table.preparation import Encoded, Preparation, open_table
+from covey.table.preparation import Preparation, open_table
 from covey.table.source import Source
 from covey.table.survey import Names, Ordinal, Wishes
 from covey.text import counted
@@ -139,8 +139,7 @@ def _sorted(gauge: Gauge, rows: Gauged) -> NDArray[np.intp]:
     """The usable rows, in an order that does not depend on the input's."""
     if (count := int(rows.usable.sum())) < 3:
         raise ValueError(f"only {counted(count, 'row')} can be judged; outliers needs 3 or more")
-    order = sort_key(Encoded(rows.matrix, []), gauge.preparation.names).argsort()
-    return order[rows.usable[order]]
+    return content_order(rows.matrix, rows.usable, gauge.preparation.names)
 
 
 def _threshold(scores: Floats, contamination: float | None) -> float:
