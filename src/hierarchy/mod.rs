@@ -28,7 +28,11 @@ pub fn linkage(run: &Run, source: &dyn Dissimilarity, method: Method) -> Result<
     if source.len() < 2 {
         return Ok(Vec::new());
     }
-    let links = match (method, source.euclidean().filter(|rows| rows.len() > FEW)) {
+    // In very many columns the matrix is much quicker, and no more than a few times the table.
+    let len = source.len();
+    let has_room = (len as f64).powi(2) * 8.0 <= run.memory_limit() as f64;
+    let is_small = |width: usize| len <= FEW || (len <= 8 * width && has_room);
+    let links = match (method, source.euclidean().filter(|rows| !is_small(rows.width()))) {
         (Method::Single, _) => single::links(run, source)?,
         (Method::Ward | Method::Centroid | Method::Median, Some(rows)) => {
             points::links(run, rows, method)?
