@@ -27,7 +27,7 @@ pub fn plan(
     // On a few hundred rows, even a lavish search is over in a moment.
     let lavishness = (1000.0 / n).powi(4).clamp(1.0, 6.0);
     // Many columns make each correction dear, and leave the optima less far apart.
-    let most = if stage == Stage::Explore { 4000.0 * (32.0 / d).min(1.0) } else { 4000.0 };
+    let most = if stage == Stage::Explore { 4000.0 * (16.0 / d).min(1.0) } else { 4000.0 };
     let (corrections, population, patience, fruitless_restarts) = match stage {
         Stage::Explore | Stage::Scout => (
             (4.0 / correction).min(most).max(600.0) + lavishness * (0.03 + 0.002 * k) / correction,
