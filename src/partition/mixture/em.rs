@@ -47,6 +47,15 @@ impl Climb {
         &self.current
     }
 
+    /// Whether the likelihood only flickers with rounding, which in many columns of `f32` is more
+    /// than any tolerance. Otherwise every plain step is a new best.
+    fn is_stuck(&self) -> bool {
+        let (earlier, recent) = self.history.split_at(self.history.len().saturating_sub(6));
+        let best = |steps: &[f64]| steps.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        // Under a high floor it may fall steadily, and then has somewhere to go.
+        best(recent) <= best(earlier) && !recent.is_sorted_by(|a, b| a >= b)
+    }
+
     /// The best mixture reached, and the mean log-likelihood before each step.
     pub fn finish(self) -> (Gaussians, Vec<f64>) {
         (self.fallback.unwrap_or(self.current), self.history)
@@ -72,6 +81,9 @@ impl Step for Em<'_> {
         let left = std::mem::replace(&mut climb.current, next);
         if !self.leaps {
             return Ok((likelihood - before).abs());
+        }
+        if climb.is_stuck() {
+            return Ok(0.0);
         }
         // The step after a leap only steadies it; the next two show the way.
         climb.trail.push(left);
