@@ -89,6 +89,7 @@ def cluster(
         streams=methods.streams(model),
         **reading,
     )
+    baseline = drift.baseline(preparation, source)
     with _rows_for(model, preparation, source) as rows:
         choice = None
         if isinstance(method, str):
@@ -99,7 +100,7 @@ def cluster(
             methods.resize(model, k)
         given = rows.given_to(model)
         found = _fit(model, rows, given)
-        return _conclude(rows, given, model, found, None, seed, choice)
+        return _conclude(rows, given, model, found, None, baseline, seed, choice)
 
 
 def refit(old: Clustering, source: Source, memory: float) -> Clustering:
@@ -107,6 +108,7 @@ def refit(old: Clustering, source: Source, memory: float) -> Clustering:
     memory = arguments.number("memory", memory, least=0)
     preparation = replace(old.preparation.recapped(source), reading=source.options)
     model = copy.deepcopy(old.estimator)
+    baseline = drift.baseline(preparation, source)
     with _rows_for(model, preparation, source) as rows:
         given = rows.given_to(model)
         if methods.is_k_means(model):
@@ -115,15 +117,18 @@ def refit(old: Clustering, source: Source, memory: float) -> Clustering:
         else:
             found = _fit(model, rows, given)
             numbers = _matching(found, old._rule.labels(given), methods.label_count(model, found))
-        return _conclude(rows, given, model, found, numbers, old._seed)
+        return _conclude(rows, given, model, found, numbers, baseline, old._seed)
 
 
 @contextmanager
 def _rows_for(model: Any, preparation: Preparation, source: Source) -> Iterator[SortedRows]:
     if methods.streams(model) and needs_parts(preparation, source):
         with with_leeway():
-            yield SortedRows.sampled(preparation, source)
+            rows = SortedRows.sampled(preparation, source)
+            source.forget_sample()
+            yield rows
     else:
+        source.forget_sample()
         yield SortedRows.of(preparation, source)
 
 
@@ -174,6 +179,7 @@ def _conclude(
     model: Any,
     found: Labels,
     numbers: Labels | None,
+    baseline: list[drift.Spread],
     seed: int,
     choice: Choice | None = None,
 ) -> Clustering:
@@ -203,7 +209,7 @@ def _conclude(
         rule,
         profile,
         choice.joined(evidence, rows.scale) if choice else evidence,
-        drift.baseline(preparation, source),
+        baseline,
         seed,
         rows.whole or series,
         view,

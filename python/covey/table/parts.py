@@ -270,6 +270,7 @@ def _on_threads(tasks: _Tasks[Result], part_bytes: int) -> Iterator[tuple[Result
     if together == 1:
         yield from ((run(task, part), part.rows) for task, part in tasks)
         return
+    _core.release_memory()
     pool = ThreadPoolExecutor(together)
     try:
         started = ((pool.submit(run, task, part), part.rows) for task, part in tasks)

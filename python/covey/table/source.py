@@ -113,6 +113,10 @@ class Source:
                     self._sample = self.frame(names)
         return to_frame(self._sample, names)
 
+    def forget_sample(self) -> None:
+        """Free the rows that `sample` keeps for its next call."""
+        self._sample = pl.DataFrame()
+
 
 def exactly(name: str) -> pl.Expr:
     """`pl.col`, for any name: polars takes `*` and `^a$` for patterns."""
