@@ -132,13 +132,13 @@ def test_a_large_table_gets_groups_that_k_means_would_cut_otherwise(kind, seed):
 
 def test_rounding_in_many_single_columns_does_not_keep_em_going():
     x = np.random.default_rng(0).normal(size=(2000, 800)).astype(np.float32)
-    x[:900] += 0.06
+    x[:900] += 0.15
     single, double = (
         covey.GaussianMixture(2, covariance_type="diag").fit(x.astype(dtype))
         for dtype in (np.float32, np.float64)
     )
-    assert single.n_iter_ < double.n_iter_ + 30
-    assert single.lower_bound_ == pytest.approx(double.lower_bound_, abs=0.01)
+    assert single.n_iter_ < 100
+    assert single.lower_bound_ == pytest.approx(double.lower_bound_, abs=1e-3)
 
 
 def test_starts_on_a_summary_keep_a_handful_of_distant_rows():

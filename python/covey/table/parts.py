@@ -69,7 +69,7 @@ class Slice:
 
 @dataclass
 class _Kept:
-    """A part that holds on to the columns that it has read."""
+    """A part that holds on to the numbers that it has read. Text could be of any size."""
 
     part: Part
     columns: dict[str, pl.Series] = field(default_factory=dict)
@@ -83,7 +83,8 @@ class _Kept:
         columns = self.columns
         if unread := [name for name in names if name not in columns]:
             columns = columns | self.part.load(unread).to_dict()
-        self.columns = {} if self.is_last_read else columns
+        numbers = {name: column for name, column in columns.items() if column.dtype.is_numeric()}
+        self.columns = {} if self.is_last_read else numbers
         return pl.DataFrame([columns[name] for name in names])
 
 
@@ -136,7 +137,7 @@ class Parts:
         return row_bytes(self.schema[name] for name in names)
 
     def keep(self) -> None:
-        """Read each column only once from now on, if they all take a small share of the memory."""
+        """Read each number only once from now on, if the table takes a small share of the memory."""
         is_small = self.fits(_ROOM_TO_KEEP * self.row_bytes(self.schema))
         if is_small and isinstance(self.parts, list) and not self.workers:
             self.parts = [_Kept(part) if isinstance(part, Slice) else part for part in self.parts]
