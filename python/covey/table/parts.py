@@ -137,7 +137,7 @@ class Parts:
         return row_bytes(self.schema[name] for name in names)
 
     def keep(self) -> None:
-        """Read each number only once from now on, if the table takes a small share of the memory."""
+        """From now on read each number once, if the table takes a small share of the memory."""
         is_small = self.fits(_ROOM_TO_KEEP * self.row_bytes(self.schema))
         if is_small and isinstance(self.parts, list) and not self.workers:
             self.parts = [_Kept(part) if isinstance(part, Slice) else part for part in self.parts]
