@@ -39,9 +39,8 @@ pub fn labels<T: Real>(run: &Run, rows: Rows<'_, T>, centres: Rows<'_, f64>) -> 
             for (piece, labels) in labels.chunks_mut(piece_len).enumerate() {
                 let first = index * len + piece * piece_len;
                 let piece = first..first + labels.len();
-                rows.require_usable_in(run, piece.clone())?;
                 let words = &mut words[..labels.len() * encoding.stride()];
-                encoding.encode(run, rows.slice(piece.clone()), words);
+                encoding.encode_checked(run, rows, piece.clone(), words)?;
                 let words = Rows::new(words, encoding.stride());
                 let found = search.find(run, rows.slice(piece), words, &every_row[..labels.len()]);
                 labels.copy_from_slice(found.labels);

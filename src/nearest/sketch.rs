@@ -1,10 +1,12 @@
 //! A compact, centred copy of rows, made of 32-bit words.
 
+use std::ops::Range;
+
 use fearless_simd::{dispatch, prelude::*};
 
 use crate::Result;
 use crate::numeric::moments::{median_row, rows_per_run, scattered_rows};
-use crate::numeric::simd::{first_lanes, load, store};
+use crate::numeric::simd::{first_lanes, load, prefetch, store};
 use crate::numeric::{Real, Rows};
 use crate::run::{Run, zeroed};
 
@@ -76,8 +78,22 @@ impl Encoding {
         if self.is_paired() { rounding + 1.02 * width.sqrt() / STEPS } else { rounding }
     }
 
-    /// Fills `words` with [`Self::stride`] words for each of `rows`.
-    pub fn encode<T: Real>(&self, run: &Run, rows: Rows<'_, T>, words: &mut [f32]) {
+    /// [`Self::encode`] for a `block` of `rows`, which fails at a cell that is not a usable number.
+    pub fn encode_checked<T: Real>(
+        &self,
+        run: &Run,
+        rows: Rows<'_, T>,
+        block: Range<usize>,
+        words: &mut [f32],
+    ) -> Result<()> {
+        match self.encode(run, rows.slice(block.clone()), words) {
+            true => Ok(()),
+            false => rows.require_usable_in(run, block),
+        }
+    }
+
+    /// Fills `words` with [`Self::stride`] words for each of `rows`. Says whether all were usable.
+    pub fn encode<T: Real>(&self, run: &Run, rows: Rows<'_, T>, words: &mut [f32]) -> bool {
         if !self.is_paired() {
             return self.centre(run, rows.values(), words);
         }
@@ -85,34 +101,45 @@ impl Encoding {
         let together = (2048 / width).max(1);
         let mut centred = vec![0.0; together * width + 32];
         let mut paired = vec![0.0; together * stride + 16];
-        let pieces = rows.values().chunks(together * width);
-        for (cells, words) in pieces.zip(words.chunks_mut(together * stride)) {
-            self.centre(run, cells, &mut centred);
-            let count = cells.len() / width;
-            dispatch!(run.simd(), simd => pair(simd, &centred, (count, width), &mut paired));
+        let (mut ahead, mut usable) = (rows.values(), true);
+        for words in words[..rows.len() * stride].chunks_mut(together * stride) {
+            let (count, cells) = (words.len() / stride, ahead);
+            ahead = &cells[count * width..];
+            usable &= self.centre(run, &cells[..count * width], &mut centred);
+            dispatch!(run.simd(), simd => pair(simd, &centred, (count, width), &mut paired, ahead));
             words.copy_from_slice(&paired[..words.len()]);
         }
+        usable
     }
 
-    fn centre<T: Real>(&self, run: &Run, cells: &[T], centred: &mut [f32]) {
+    fn centre<T: Real>(&self, run: &Run, cells: &[T], centred: &mut [f32]) -> bool {
         #[inline(always)]
-        fn kernel<T: Real>(cells: &[T], origins: &[f64], scale: f64, centred: &mut [f32]) {
-            let len = origins.len();
+        fn kernel<T: Real>(cells: &[T], origins: &[f64], scale: f64, centred: &mut [f32]) -> bool {
+            let (len, mut usable) = (origins.len(), true);
             for (cells, centred) in cells.chunks(len).zip(centred.chunks_mut(len)) {
                 for ((centred, cell), origin) in centred.iter_mut().zip(cells).zip(origins) {
                     let value = ((cell.wide() - origin) * scale) as f32;
                     *centred = value.clamp(-LARGEST_CELL as f32, LARGEST_CELL as f32);
+                    usable &= cell.is_usable();
                 }
             }
+            usable
         }
-        dispatch!(run.simd(), _ => kernel(cells, &self.origins, self.scale, centred));
+        dispatch!(run.simd(), _ => kernel(cells, &self.origins, self.scale, centred))
     }
 }
 
 /// Rounds each row to steps of its own length, with column `i` and column `half + i` in a word.
-/// Stores run past the end of a row, and the next row overwrites them.
+/// Stores run past the end of a row, and the next row overwrites them. Meanwhile, as many rows
+/// from `ahead` are fetched from memory.
 #[inline(always)]
-fn pair<S: Simd>(simd: S, centred: &[f32], (count, width): (usize, usize), words: &mut [f32]) {
+fn pair<S: Simd, T>(
+    simd: S,
+    centred: &[f32],
+    (count, width): (usize, usize),
+    words: &mut [f32],
+    ahead: &[T],
+) {
     /// Adding this leaves the nearest integer, in two's complement, in the low bits.
     const ROUNDER: f32 = 12_582_912.0;
     let (lanes, half) = (S::f32s::LEN, width.div_ceil(2));
@@ -125,6 +152,9 @@ fn pair<S: Simd>(simd: S, centred: &[f32], (count, width): (usize, usize), words
         }
     };
     for index in 0..count {
+        if let Some(later) = ahead.get(index * width..(index + 1) * width) {
+            later.chunks(512 / size_of::<T>()).for_each(prefetch);
+        }
         let row = &centred[index * width..];
         let mut squares = zero;
         for vector in 0..width.div_ceil(lanes) {
@@ -163,8 +193,7 @@ impl Sketch {
             for (piece, words) in words.chunks_mut(piece_len * stride).enumerate() {
                 let first = index * len + piece * piece_len;
                 let piece = first..first + words.len() / stride;
-                rows.require_usable_in(run, piece.clone())?;
-                encoding.encode(run, rows.slice(piece), words);
+                encoding.encode_checked(run, rows, piece, words)?;
             }
             Ok(())
         })?;
