@@ -55,7 +55,7 @@ impl Space for Centres {
         let query = |&cluster: &u32| Query::new(index.slot_of(cluster), f64::INFINITY);
         let mut queries: Vec<Query> = clusters.iter().map(query).collect();
         let search = |queries: &mut [Query]| {
-            for packet in queries.chunks_mut(index.packet_len()) {
+            for packet in queries.chunks_mut(index.packet_len(run)) {
                 index.search(run, Rule::Weighted, packet);
             }
             Ok(queries.len())

@@ -36,14 +36,23 @@ impl Query {
 }
 
 impl Index {
-    /// The most queries in a packet. Larger packets reuse each load, and prune less.
-    pub fn packet_len(&self) -> usize {
-        if self.width <= 5 { LANES } else { 2 * LANES }
+    /// The most queries in a packet. A larger one prunes less, and pays only if it reuses each load
+    /// for sums that all stay in registers.
+    pub fn packet_len(&self, run: &Run) -> usize {
+        #[inline(always)]
+        fn has_room<S: Simd>(_: S) -> bool {
+            S::f64s::LEN >= LANES
+        }
+        if self.width > 5 && dispatch!(run.simd(), simd => has_room(simd)) {
+            2 * LANES
+        } else {
+            LANES
+        }
     }
 
     /// How many queries are worth a task, and yet keep Ctrl-C prompt.
     pub fn queries_per_task(&self) -> usize {
-        (256 >> (self.width / 2).saturating_sub(1).min(4)).max(self.packet_len())
+        (256 >> (self.width / 2).saturating_sub(1).min(4)).max(2 * LANES)
     }
 
     /// Answers a packet of queries, and says how many points it compared them with.

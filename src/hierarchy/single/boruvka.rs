@@ -45,7 +45,7 @@ fn prunes_well(run: &Run, index: &Index, len: usize) -> Result<bool> {
     const TRIALS: usize = 32;
     let trial = |trial: usize| {
         // From the start of a leaf, as a packet that straddles two may be far apart.
-        let slots = (trial * len / TRIALS / STRIP * STRIP..len).take(index.packet_len());
+        let slots = (trial * len / TRIALS / STRIP * STRIP..len).take(index.packet_len(run));
         let mut packet: Vec<_> = slots.map(|slot| Query::new(slot, f64::INFINITY)).collect();
         Ok(index.search(run, Rule::Weighted, &mut packet))
     };
@@ -95,10 +95,10 @@ impl Forest {
         limits[largest] = 0.0;
 
         // Tasks share no bounds while they run, so that threads cannot change how ties fall.
-        let block_len = (len / 64).clamp(256, 8192);
+        let (block_len, packet_len) = ((len / 64).clamp(256, 8192), index.packet_len(run));
         let search = |(block, neighbours): (std::ops::Range<usize>, &mut [Neighbour])| {
             let mut recent = [(u32::MAX, 0.0); RECENT];
-            let (mut packet, mut links) = (Vec::with_capacity(index.packet_len()), Vec::new());
+            let (mut packet, mut links) = (Vec::with_capacity(packet_len), Vec::new());
             for point in block.clone() {
                 let component = components[point];
                 let limit = match recent[component as usize % RECENT] {
@@ -108,7 +108,7 @@ impl Forest {
                 if neighbours[point - block.start].cost < limit {
                     packet.push(Query::new(point, limit));
                 }
-                if packet.len() == index.packet_len() || point + 1 == block.end {
+                if packet.len() == packet_len || point + 1 == block.end {
                     if index.search(run, Rule::Apart, &mut packet) > 4096 {
                         run.check()?;
                     }
