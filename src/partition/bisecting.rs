@@ -1,5 +1,7 @@
 //! Bisecting k-means: one cluster after another is split in two.
 
+use std::collections::HashMap;
+
 use fearless_simd::{Simd, dispatch};
 use ndarray::{Array2, Axis};
 
@@ -11,6 +13,9 @@ use crate::numeric::simd::squared_distance;
 use crate::numeric::{Real, Rows, Weights};
 use crate::run::{Run, Stream, zeroed};
 use crate::{Result, nearest, require};
+
+/// Clusters of up to this many rows are split side by side, as one alone leaves threads idle.
+const MOST_ROWS_SIDE_BY_SIDE: usize = 50_000;
 
 /// What a fit is told.
 #[derive(Debug, Clone)]
@@ -41,6 +46,10 @@ struct Node {
     is_final: bool,
 }
 
+/// The halves of a cluster, unless its rows are all alike; how the search for them ended; and the
+/// number of rows that its starts ran on.
+type Halved = Option<([Node; 2], Outcome, usize)>;
+
 /// Splits the table into clusters.
 pub fn fit<T: Real>(
     run: &Run,
@@ -64,17 +73,27 @@ pub fn fit<T: Real>(
     // Split number `i` makes nodes `2i + 1` and `2i + 2`.
     let (mut parents, mut searched_rows) = (Vec::new(), rows.len());
     let (mut buffer, mut outcome) = (Vec::new(), Outcome { iterations: 0, converged: true });
+    let mut ready: HashMap<usize, Halved> = HashMap::new();
     while parents.len() + 1 < clusters {
-        let size = |node: &Node| if options.by_weight { node.weight } else { node.squares };
+        let size = |node| options.size(node);
         let open = nodes.iter().enumerate().filter(|(_, node)| !node.is_final);
         let next = open.rev().max_by(|a, b| size(a.1).total_cmp(&size(b.1))).map(|(next, _)| next);
         require!(next.is_some(), "the rows are too alike for n_clusters={clusters}; ask for fewer");
         let next = next.unwrap_or_default();
+        let halve = |buffer: &mut Vec<T>, node: usize| {
+            let stream = run.stream().branch(node);
+            Ok((node, options.halve(run, stream, table, &nodes[node].rows, buffer)?))
+        };
+        if nodes[next].rows.len() > MOST_ROWS_SIDE_BY_SIDE {
+            ready.extend([halve(&mut buffer, next)?]);
+        } else if !ready.contains_key(&next) {
+            // A split depends on its node alone, so making it early changes nothing.
+            let mut due = options.soon_due(&nodes, next, clusters - 1 - parents.len());
+            due.retain(|node| !ready.contains_key(node));
+            run.scan_with(due.into_iter(), Vec::new, halve, |found| ready.extend([found]))?;
+        }
         nodes[next].is_final = true;
-        let stream = run.stream().branch(next);
-        if let Some((halves, ended, searched)) =
-            options.halve(run, stream, table, &nodes[next].rows, &mut buffer)?
-        {
+        if let Some((halves, ended, searched)) = ready.remove(&next).flatten() {
             nodes[next].rows = Vec::new();
             nodes.extend(halves);
             searched_rows = if next == 0 { searched } else { searched_rows };
@@ -102,8 +121,23 @@ pub fn fit<T: Real>(
 }
 
 impl Options {
-    /// The two halves of `members`, unless those are all alike; how the search for them ended;
-    /// and the number of rows that its starts ran on.
+    fn size(&self, node: &Node) -> f64 {
+        if self.by_weight { node.weight } else { node.squares }
+    }
+
+    /// `next`, and the other small leaves that are likely to be among the `remaining` splits.
+    fn soon_due(&self, nodes: &[Node], next: usize, remaining: usize) -> Vec<usize> {
+        let size = |node: usize| self.size(&nodes[node]);
+        let is_close =
+            |&node: &usize| node != next && !nodes[node].is_final && 2.0 * size(node) > size(next);
+        let mut due: Vec<usize> = (0..nodes.len()).filter(is_close).collect();
+        due.sort_by(|&a, &b| size(b).total_cmp(&size(a)));
+        due.insert(0, next);
+        due.truncate(remaining);
+        due.retain(|&node| nodes[node].rows.len() <= MOST_ROWS_SIDE_BY_SIDE);
+        due
+    }
+
     fn halve<T: Real>(
         &self,
         run: &Run,
@@ -111,7 +145,7 @@ impl Options {
         (rows, weights): (Rows<'_, T>, Weights<'_>),
         members: &[u32],
         buffer: &mut Vec<T>,
-    ) -> Result<Option<([Node; 2], Outcome, usize)>> {
+    ) -> Result<Halved> {
         let part =
             if members.len() == rows.len() { rows } else { gather(run, rows, members, buffer)? };
         let pick = |all: &[f64]| members.iter().map(|&row| all[row as usize]).collect::<Vec<_>>();
@@ -157,8 +191,9 @@ fn gather<'a, T: Real>(
     buffer: &'a mut Vec<T>,
 ) -> Result<Rows<'a, T>> {
     let (width, len) = (rows.width(), Run::block_len(members.len(), 8 + rows.width()));
-    if buffer.is_empty() {
-        *buffer = zeroed(rows.values().len())?;
+    if buffer.len() < members.len() * width {
+        *buffer = Vec::new(); // so that both are never held
+        *buffer = zeroed(members.len() * width)?;
     }
     let cells = &mut buffer[..members.len() * width];
     run.each(cells.chunks_mut(len * width).zip(members.chunks(len)), |(cells, members)| {
