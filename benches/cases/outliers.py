@@ -84,9 +84,10 @@ def from_mlbench(name: str, label: str) -> tuple[Array, Array]:
         f'data({name}, package = "mlbench"); x <- data.matrix(subset({name}, select = -{label}))\n'
         f'write.table(data.frame(x, {name}${label}), sep = ",", quote = FALSE, col.names = FALSE)'
     )
-    done = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True)
-    if done.returncode:
-        raise MissingData("R needs the package mlbench (r-cran-mlbench)")
+    try:
+        done = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        raise MissingData("it needs R and its package mlbench (r-cran-mlbench)") from None
     cells = np.array([line.split(",") for line in done.stdout.splitlines()])
     return cells[:, 1:-1].astype(float), cells[:, -1]
 
