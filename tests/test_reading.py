@@ -223,6 +223,14 @@ def test_npy(tmp_path):
     assert frame.schema == {"x1": pl.Float32, "x2": pl.Float32}
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
+@pytest.mark.parametrize("shape", [(2, 2), (65, 3), (40_001, 7), (300, 1100)])
+def test_an_array_keeps_every_cell_in_its_place(tmp_path, shape, dtype):
+    cells = np.arange(np.prod(shape), dtype=dtype).reshape(shape)
+    np.save(tmp_path / "t.npy", cells)
+    np.testing.assert_array_equal(covey.read(tmp_path / "t.npy").to_numpy(), cells, strict=True)
+
+
 def test_parts_join_in_natural_order_and_agree_on_types(tmp_path):
     folder = tmp_path / "parts [1]"
     folder.mkdir()

@@ -19,7 +19,7 @@ from typing import IO, TypeAlias
 import numpy as np
 import polars as pl
 
-from covey import settings
+from covey import _core, settings
 from covey.table import cells, layout
 from covey.table.options import FORMATS, MissingValues, ReadOptions, format_named
 from covey.table.records import read_json
@@ -266,9 +266,10 @@ def from_array(array: np.ndarray) -> pl.DataFrame:
             f"expected rows and columns of real values, not {array.dtype}{array.shape}"
         )
     columns = [array] if array.ndim == 1 else _columns_of(array)
+    cells = (column.tolist() if column.dtype == object else column for column in columns)
+    # A list, because polars would take a generator for rows, a thousand at a time.
     return pl.DataFrame(
-        pl.Series(f"x{i}", c.tolist() if c.dtype == object else c, strict=False, nan_to_null=True)
-        for i, c in enumerate(columns, 1)
+        [pl.Series(f"x{i}", c, strict=False, nan_to_null=True) for i, c in enumerate(cells, 1)]
     )
 
 
@@ -276,6 +277,8 @@ def _columns_of(array: np.ndarray) -> np.ndarray:
     """The transpose, made a block at a time: a column alone would read every cache line."""
     if array.flags.f_contiguous:
         return array.T
+    if array.dtype in (np.float32, np.float64) and array.flags.c_contiguous and array.flags.aligned:
+        return _core.transposed(settings.start_run("Reading"), array)
     columns, step = np.empty(array.shape[::-1], array.dtype), 2**17 // array.shape[1] + 1
     for start in range(0, len(array), step):
         columns[:, start : start + step] = array[start : start + step].T
