@@ -1,6 +1,6 @@
 //! Kernels on single rows, and the choice of instruction set.
 
-use fearless_simd::{Level, prelude::*};
+use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::{Real, Rows};
 
@@ -16,6 +16,15 @@ pub fn levels() -> Vec<(&'static str, Level)> {
     #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
     let named = [(if cfg!(target_arch = "aarch64") { "neon" } else { "scalar" }, Some(best))];
     named.into_iter().filter_map(|(name, level)| Some((name, level?))).collect()
+}
+
+/// Whether a vector of `level` holds eight `f64`.
+pub fn is_wide(level: Level) -> bool {
+    #[inline(always)]
+    fn lanes<S: Simd>(_: S) -> usize {
+        S::f64s::LEN
+    }
+    dispatch!(level, simd => lanes(simd)) >= 8
 }
 
 /// The vector that starts at `values[start]`, with zeros past the end of `values`.

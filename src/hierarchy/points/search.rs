@@ -8,6 +8,7 @@ use fearless_simd::{dispatch, f64x8, mask64x8, prelude::*, u64x8};
 
 use super::index::{Index, TOGETHER};
 use crate::hierarchy::closest::Neighbour;
+use crate::numeric::simd::is_wide;
 use crate::run::Run;
 
 const LANES: usize = 8;
@@ -39,15 +40,7 @@ impl Index {
     /// The most queries in a packet. A larger one prunes less, and pays only if it reuses each load
     /// for sums that all stay in registers.
     pub fn packet_len(&self, run: &Run) -> usize {
-        #[inline(always)]
-        fn has_room<S: Simd>(_: S) -> bool {
-            S::f64s::LEN >= LANES
-        }
-        if self.width > 5 && dispatch!(run.simd(), simd => has_room(simd)) {
-            2 * LANES
-        } else {
-            LANES
-        }
+        if self.width > 5 && is_wide(run.simd()) { 2 * LANES } else { LANES }
     }
 
     /// How many queries are worth a task, and yet keep Ctrl-C prompt.

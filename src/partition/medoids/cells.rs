@@ -7,12 +7,15 @@ use fearless_simd::{Simd, dispatch};
 use super::Table;
 use super::changes::Line;
 use crate::dissimilarity::matrix::{self, Scale};
+use crate::numeric::simd::is_wide;
 use crate::numeric::{AnyRows, Real, Rows};
 use crate::run::Run;
 use crate::{Result, with_any_rows};
 
 /// From this cost of a pair on, storing the matrix is quicker than measuring it a few times.
 const CYCLES_WORTH_STORING: usize = 5;
+/// Narrow vectors measure so slowly that a matrix of up to this many bytes pays at any cost.
+const BYTES_WORTH_STORING: f64 = (1 << 27) as f64;
 
 /// A table's cells, stored or measured as they are needed. The bits are the same either way.
 pub struct Cells<'a> {
@@ -32,8 +35,10 @@ impl<'a> Cells<'a> {
     ) -> Result<Self> {
         let (dissimilarity, scale) = (table.dissimilarity, Scale::for_singles(typical));
         let bytes = 4.0 * (table.len() as f64).powi(2);
+        let is_quicker = dissimilarity.cycles_per_pair() >= CYCLES_WORTH_STORING
+            || (bytes <= BYTES_WORTH_STORING && !is_wide(run.simd()));
         let pays = dissimilarity.stored().is_none()
-            && dissimilarity.cycles_per_pair() >= CYCLES_WORTH_STORING
+            && is_quicker
             && 4.0 * bytes <= run.memory_limit() as f64;
         let square = (whole || pays).then(|| matrix::square(run, dissimilarity, scale, way_out));
         Ok(Self { table, scale, square: square.transpose()? })
