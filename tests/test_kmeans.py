@@ -147,3 +147,14 @@ def test_dispersion():
     for labels, cause in [([0, 1], "3 rows"), ([0, None, 1], "row 1"), ([0, 0, 2], "row 2")]:
         with pytest.raises(ValueError, match=cause):
             dispersion(x, labels, [[1.0], [8.0]])
+
+
+@pytest.mark.parametrize("bad", [np.nan, -np.inf, 1e200])
+@pytest.mark.parametrize("row", [0, 777, 2999])
+def test_an_unusable_cell_of_a_wide_table_is_named(row, bad):
+    x = np.random.default_rng(0).normal(size=(3000, 41))
+    model = covey.KMeans(3).fit(x)
+    x[row, 40] = bad
+    for call in (model.predict, model.fit):
+        with pytest.raises(ValueError, match=f"column 40, row {row}"):
+            call(x)

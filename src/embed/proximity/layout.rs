@@ -107,7 +107,8 @@ impl Layout {
             let rate = if self.inverse { rate / self.mean_weight } else { rate };
             // Enough pivots for a row to reach its place among them, and no more.
             let count = ((2.5 / (rate * self.mean_weight)) as usize).max(8).min(len);
-            let (pivots, task) = (map.to_vec(), Run::block_len(len, count));
+            // Rounds follow so closely that threads stay awake, and far smaller tasks pay.
+            let (pivots, task) = (map.to_vec(), Run::block_len(len, 16 * count));
             run.each(map.chunks_mut(task * dimensions).enumerate(), |(index, map)| {
                 let mut random = stream.branch(round).branch(index).random();
                 for (block, map) in map.chunks_mut(BLOCK * dimensions).enumerate() {
