@@ -3,6 +3,7 @@
 It needs no extra, so the release workflow runs it on each wheel.
 """
 
+import inspect
 import json
 import shutil
 import sys
@@ -192,6 +193,18 @@ def test_commands(capfd):
 def test_standard_output_gets_the_table_once(command, capfd):
     assert main([command, "penguins.csv", "-o", "-"]) == 0
     assert len(capfd.readouterr().out.splitlines()) == 1 + 344
+
+
+@pytest.mark.parametrize("module", [covey, metrics, covey.plot], ids=lambda it: it.__name__)
+def test_signatures_can_be_inspected(module):
+    """scikit-learn inspects them, which fails on a bare annotation that is imported lazily."""
+    public = [getattr(module, name) for name in module.__all__]
+    classes = [it for it in public if inspect.isclass(it)]
+    members = [it for cls in classes for name, it in inspect.getmembers(cls) if name[0] != "_"]
+    functions = list(filter(inspect.isfunction, public + members))
+    assert functions
+    for function in functions:
+        assert inspect.signature(function).return_annotation is not inspect.Signature.empty
 
 
 def test_a_missing_extra_gives_its_install_command(monkeypatch):

@@ -27,7 +27,9 @@ def costs(frame, centres, gamma):
             return 0 if a is None else (a - b) ** 2
         return gamma * (a != b)
 
-    return np.array([[sum(map(cost, r, c)) for c in centres.rows()] for r in frame.rows()])
+    return np.array(
+        [[sum(map(cost, r, c, strict=True)) for c in centres.rows()] for r in frame.rows()]
+    )
 
 
 @given(st.integers(20, 600), st.integers(0, 99), st.integers(1, 6), st.booleans())

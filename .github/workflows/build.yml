@@ -26,11 +26,11 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - uses: Swatinem/rust-cache@v2
       - run: .ci/run
 
-  # One abi3 wheel for each platform serves every Python from 3.11 on.
+  # One abi3 wheel for each platform serves every Python from 3.14 on.
   wheel:
     strategy:
       fail-fast: false
@@ -48,7 +48,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - uses: PyO3/maturin-action@v1
         with:
           target: ${{ matrix.target }}
@@ -72,7 +72,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - uses: PyO3/maturin-action@v1
         with:
           command: sdist

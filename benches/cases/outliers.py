@@ -86,7 +86,7 @@ def from_mlbench(name: str, label: str) -> tuple[Array, Array]:
     )
     try:
         done = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True, check=True)
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         raise MissingData("it needs R and its package mlbench (r-cran-mlbench)") from None
     cells = np.array([line.split(",") for line in done.stdout.splitlines()])
     return cells[:, 1:-1].astype(float), cells[:, -1]

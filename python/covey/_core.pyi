@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeAlias, TypedDict, final, type_check_only
+from typing import Any, Self, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +11,10 @@ from covey.partition.mixture import MixtureOptions
 from covey.partition.prototypes import PrototypeOptions
 from covey.partition.som import Training
 
-_Floats: TypeAlias = NDArray[np.floating[Any]]
-_Doubles: TypeAlias = NDArray[np.float64]
-_Labels: TypeAlias = NDArray[np.int32]
-_Passes: TypeAlias = Callable[[str, bytes], bytes]
+type _Floats = NDArray[np.floating[Any]]
+type _Doubles = NDArray[np.float64]
+type _Labels = NDArray[np.int32]
+type _Passes = Callable[[str, bytes], bytes]
 
 __version__: str
 
@@ -238,7 +238,7 @@ def ask_mixture(
 
 # prototypes.rs
 
-_CodesAndNumbers: TypeAlias = tuple[NDArray[np.uint32], _Doubles]
+type _CodesAndNumbers = tuple[NDArray[np.uint32], _Doubles]
 
 @type_check_only
 class _Prototypes(TypedDict):
@@ -323,7 +323,7 @@ def project(
 
 # supervised.rs
 
-_Indices: TypeAlias = NDArray[np.uintp]
+type _Indices = NDArray[np.uintp]
 
 @type_check_only
 class _Stepwise(TypedDict):

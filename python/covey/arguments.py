@@ -3,11 +3,8 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import TypeVar
 
 import numpy as np
-
-Choice = TypeVar("Choice")
 
 _LARGEST_COUNT = 2**31 - 1
 
@@ -64,7 +61,7 @@ def sample_size(value: object, rows: int, n_clusters: int) -> int | None:
     return rows if value is None else auto_count("sample_size", value, least=n_clusters)
 
 
-def choice(name: str, value: Choice, options: Collection[str]) -> Choice:
+def choice[Choice](name: str, value: Choice, options: Collection[str]) -> Choice:
     """One of a few names."""
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")

@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import cached_property, partial, wraps
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,6 @@ from numpy.typing import NDArray
 from covey import _core, arguments, storage
 from covey.settings import start_run
 from covey.table import Labels, Matrix, Schema, Table, TableLike, is_lazy, is_pipe, row_weights
-
-RowWise = TypeVar("RowWise", bound=Callable[..., Any])
 
 
 class ConvergenceWarning(UserWarning):
@@ -27,11 +25,11 @@ class NotFittedError(ValueError, AttributeError):
     """A model was used before `fit`."""
 
 
-def by_parts(method: RowWise) -> RowWise:
+def by_parts[RowWise: Callable[..., Any]](method: RowWise) -> RowWise:
     """Lets a method that gives arrays with an entry for each row of `X` take a streamed table."""
 
     @wraps(method)
-    def streaming(self: "Estimator", X: TableLike) -> Any:
+    def streaming(self: Estimator, X: TableLike) -> Any:
         if not is_lazy(X):
             return method(self, X)
         from covey.table.parted import open_lazy

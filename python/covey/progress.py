@@ -28,7 +28,7 @@ class ProgressBar:
             self._display = self._open()
         self._display.update(self._display.task_ids[0], completed=done, refresh=True)
 
-    def _open(self) -> "Progress":
+    def _open(self) -> Progress:
         from rich.console import Console
         from rich.progress import Progress
 

@@ -27,7 +27,7 @@ _FRAME_TYPES = (
 class Storable:
     """A class whose instances can stand in a model file, as the attributes in `_state`."""
 
-    _kinds: ClassVar[dict[str, type["Storable"]]] = {}
+    _kinds: ClassVar[dict[str, type[Storable]]] = {}
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("covey."):

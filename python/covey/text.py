@@ -66,7 +66,7 @@ def aligned(header: Sequence[str], rows: Iterable[Sequence[object]], right: str 
     return "\n".join(lines)
 
 
-def printed(table: "pl.DataFrame", most: int = 50) -> str:
+def printed(table: pl.DataFrame, most: int = 50) -> str:
     """The first rows of a frame as `aligned` text."""
 
     def cell(value: object) -> str:

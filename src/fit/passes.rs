@@ -40,7 +40,7 @@ impl dyn Parts + '_ {
 
 /// Bytes for the same version of the crate in another process.
 pub fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_allocvec(value).map_err(garbled)
+    postcard::to_vec(value).map_err(garbled)
 }
 
 /// The reverse of [`pack`].
@@ -48,7 +48,7 @@ pub fn unpack<V: DeserializeOwned>(bytes: &[u8]) -> Result<V> {
     postcard::from_bytes(bytes).map_err(garbled)
 }
 
-fn garbled(error: postcard::Error) -> Error {
+fn garbled(error: impl std::fmt::Display) -> Error {
     Error::Invalid(format!("a pass was garbled ({error}); do all workers run the same covey?"))
 }
 

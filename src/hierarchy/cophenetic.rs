@@ -43,7 +43,7 @@ pub fn correlation(run: &Run, tree: Tree<'_>, source: &dyn Dissimilarity) -> Res
         for first in (band.start..len).step_by(REACH) {
             let span = first..len.min(first + REACH);
             targets.fill(run, order[band.clone()].into(), span.clone(), tile, REACH);
-            let rows = band.clone().zip(tile.chunks_exact(REACH)).zip(&mut latest);
+            let rows = band.clone().zip(tile.as_chunks::<REACH>().0).zip(&mut latest);
             for ((own, found), node) in rows {
                 // A node joins the row to all the leaves of its right child.
                 let mut start = span.start.max(own + 1);

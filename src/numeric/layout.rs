@@ -74,7 +74,7 @@ pub fn transpose<T: Real>(
         let (mut block, mut tile) = (vec![T::zero(); MOST_ROWS * SIDE], Tile::new(SIDE));
         for (at, lines) in (at..).step_by(height).zip(lines.chunks(height)) {
             for (first, out) in (first..).step_by(SIDE).zip(out.chunks_mut(SIDE)) {
-                for (copy, line) in block.chunks_exact_mut(SIDE).zip(lines) {
+                for (copy, line) in block.as_chunks_mut::<SIDE>().0.iter_mut().zip(lines) {
                     // A length that the compiler knows makes a few moves instead of a call.
                     match out.len() {
                         SIDE => copy.copy_from_slice(&line[first..first + SIDE]),

@@ -8,7 +8,7 @@ use super::Run;
 use crate::{Error, Result};
 
 static MACHINE_MEMORY: LazyLock<u64> = LazyLock::new(|| {
-    let mut system = sysinfo::System::new();
+    let Ok(mut system) = sysinfo::System::new() else { return u64::MAX };
     system.refresh_memory();
     let total = Some(system.total_memory()).filter(|&bytes| bytes > 0).unwrap_or(u64::MAX);
     system.cgroup_limits().map_or(total, |container| container.total_memory.min(total))

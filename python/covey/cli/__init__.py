@@ -6,7 +6,6 @@ A subcommand is a module of this package, listed in `COMMANDS`, with `add_argume
 
 import argparse
 import os
-import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -55,9 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
-        super().__init__(allow_abbrev=False, **settings)
-        # So that `--missing-values -200,-999` is a value, as it is from Python 3.13 on.
-        self._negative_number_matcher = re.compile(r"-\.?\d")
+        super().__init__(allow_abbrev=False, suggest_on_error=True, **settings)
 
     def format_help(self) -> str:
         return output.encodable(super().format_help(), sys.stdout)

@@ -50,7 +50,7 @@ def _setting(text: str) -> tuple[str, Any]:
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
     try:
         return name, ast.literal_eval(value)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return name, value
 
 
@@ -64,7 +64,7 @@ def add_results(parser: argparse.ArgumentParser, *, needs_model: bool = False) -
     options.add_json(parser)
 
 
-def deliver(args: argparse.Namespace, result: "Clustering", source: "Source") -> None:
+def deliver(args: argparse.Namespace, result: Clustering, source: Source) -> None:
     """Write the files that were asked for, and print the summary."""
     from covey.job.summary import facts
 
@@ -78,7 +78,7 @@ def deliver(args: argparse.Namespace, result: "Clustering", source: "Source") ->
     output.show(args, f"{result}\n\n{ending}", facts(result))
 
 
-def write_labelled(result: "Clustering", source: "Source", path: str) -> None:
+def write_labelled(result: Clustering, source: Source, path: str) -> None:
     """Stream `source` to `path` with its labels, and say if a new column had to be renamed."""
     from covey.table.writing import write
 

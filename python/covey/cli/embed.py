@@ -100,7 +100,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _show(
-    args: argparse.Namespace, model: Any, mapped: int, rows: int, preparation: "Preparation | None"
+    args: argparse.Namespace, model: Any, mapped: int, rows: int, preparation: Preparation | None
 ) -> None:
     from covey.job.summary import describe_columns
 
@@ -133,5 +133,5 @@ def _method(text: str) -> str:
 def _cutoff(text: str) -> float | str | None:
     try:
         return {"auto": "auto", "none": None}[text.lower()] if text.isalpha() else float(text)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise argparse.ArgumentTypeError(f"expected a number, auto or none, not {text!r}") from None

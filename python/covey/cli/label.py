@@ -43,7 +43,7 @@ def add_saved_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("saved", metavar="MODEL", help="a file from covey cluster --model")
 
 
-def saved_model(args: argparse.Namespace) -> "Clustering":
+def saved_model(args: argparse.Namespace) -> Clustering:
     """The result of the job that `MODEL` holds."""
     from covey.job.clustering import Clustering
     from covey.storage import load

@@ -25,7 +25,7 @@ def add_global(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--seed", type=int, metavar="N", help="default: 0")
 
 
-def settings(args: argparse.Namespace) -> "config":
+def settings(args: argparse.Namespace) -> config:
     """The global flags, in force for a `with` block."""
     # Polars reads these once, on import. Its allocator would keep a finished pass's buffers for
     # half a second, on top of the matrix that the next step makes, and apart for each thread.
@@ -61,7 +61,7 @@ def reading(args: argparse.Namespace) -> dict[str, Any]:
     return _given(args, _READING)
 
 
-def open_file(args: argparse.Namespace) -> "Source":
+def open_file(args: argparse.Namespace) -> Source:
     """The table that `FILE` names, for a command that prepares its columns."""
     from covey.table.preparation import open_table
 

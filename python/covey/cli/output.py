@@ -60,7 +60,7 @@ def warn_of_renamed(added: Mapping[str, str]) -> None:
             warnings.warn(message, stacklevel=1)
 
 
-def write_with(args: argparse.Namespace, source: "Source", added: "Sequence[pl.Series]") -> None:
+def write_with(args: argparse.Namespace, source: Source, added: Sequence[pl.Series]) -> None:
     """Write the table to `-o`, if that was given, with more columns that overwrite none."""
     from covey.table.source import unused_name
     from covey.table.writing import write

@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
     output.show(args, "\n\n".join([headline, text, describe_columns(preparation)]), facts)
 
 
-def _response(target: "Target") -> Any:
+def _response(target: Target) -> Any:
     """Numbers where the response has them or an order, and otherwise its classes as text."""
     values, classes = target.values[target.known], target.classes
     if classes is None or target.steps is not None:
@@ -68,7 +68,7 @@ def _response(target: "Target") -> Any:
 
 
 def _regress(
-    args: argparse.Namespace, x: "Matrix", target: "Target", names: list[str]
+    args: argparse.Namespace, x: Matrix, target: Target, names: list[str]
 ) -> tuple[Any, str, dict[str, Any]]:
     import polars as pl
 
@@ -98,7 +98,7 @@ def _regress(
 
 
 def _evolve(
-    args: argparse.Namespace, x: "Matrix", target: "Target", names: list[str]
+    args: argparse.Namespace, x: Matrix, target: Target, names: list[str]
 ) -> tuple[Any, str, dict[str, Any]]:
     import polars as pl
 

@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> None:
     _show(args, tree, np.bincount(labels).tolist(), source.height, preparation)
 
 
-def _cut(args: argparse.Namespace, tree: "Tree") -> "NDArray[np.int32]":
+def _cut(args: argparse.Namespace, tree: Tree) -> NDArray[np.int32]:
     import numpy as np
 
     from covey.hierarchy.estimators import cut_between_distinct_rows
@@ -91,7 +91,7 @@ def _cut(args: argparse.Namespace, tree: "Tree") -> "NDArray[np.int32]":
     return tree.cut(2 + int(falls.argmax()) if falls.max(initial=0) > 0 else 1)
 
 
-def _names(args: argparse.Namespace, source: "Source", rows: "NDArray[np.intp]") -> list[Any]:
+def _names(args: argparse.Namespace, source: Source, rows: NDArray[np.intp]) -> list[Any]:
     """Each leaf's ids, or else its row in the table, counting from 0."""
     import polars as pl
 
@@ -104,10 +104,10 @@ def _names(args: argparse.Namespace, source: "Source", rows: "NDArray[np.intp]")
 
 def _show(
     args: argparse.Namespace,
-    tree: "Tree",
+    tree: Tree,
     sizes: list[int],
     rows: int,
-    preparation: "Preparation | None",
+    preparation: Preparation | None,
 ) -> None:
     from covey.job.summary import describe_columns
 

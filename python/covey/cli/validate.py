@@ -55,7 +55,7 @@ def add_results(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def deliver(args: argparse.Namespace, result: "Validation", source: "Source") -> None:
+def deliver(args: argparse.Namespace, result: Validation, source: Source) -> None:
     """Write the files that were asked for, and print the scores."""
     import polars as pl
 

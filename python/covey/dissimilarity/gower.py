@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from covey.table import Matrix, Schema, Table
 from covey.table.columns import Column, read_column, refuse_cells, spelled, stray_word
 from covey.table.schema import listed
 
-Key: TypeAlias = str | int
+type Key = str | int
 """A column's name or position."""
 
 _FLAGS = dict.fromkeys(("0", "f", "false", "n", "no"), 0.0)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,7 +16,7 @@ from covey.storage import Storable
 from covey.table import Matrix, Schema, Table, TableLike
 from covey.table.columns import is_mixed
 
-MetricLike: TypeAlias = str | Gower
+type MetricLike = str | Gower
 
 METRICS = (
     *("auto", "euclidean", "sqeuclidean", "manhattan", "cityblock", "chebyshev", "minkowski"),
@@ -56,7 +56,7 @@ class FittedMetric(Storable):
             return _core.project(run, wide, self.centre, self.whitening, np.zeros(x.shape[1]))
         return x
 
-    def compare(self, table: Table, targets: Matrix | None = None) -> "Dissimilarity":
+    def compare(self, table: Table, targets: Matrix | None = None) -> Dissimilarity:
         """The dissimilarities from `table` to encoded `targets`, or else within it."""
         rows = self.encode(table)
         gaps = np.zeros(len(self.columns), bool)
@@ -106,7 +106,7 @@ class Dissimilarity:
         """Whether the input was `float32`, as results then are."""
         return self.table.is_single
 
-    def keep(self, rows: ArrayLike | None = None) -> "Anchors":
+    def keep(self, rows: ArrayLike | None = None) -> Anchors:
         """What a model stores to measure new rows against these `rows`, by default all."""
         picks = np.arange(len(self)) if rows is None else np.asarray(rows, dtype=np.intp)
         return Anchors(self.metric, picks if self.is_precomputed else self.rows[picks])

@@ -30,7 +30,7 @@ class Answers:
     sums: pl.DataFrame | None
 
     @classmethod
-    def of(cls, column: pl.Series, labels: Labels) -> "Answers | None":
+    def of(cls, column: pl.Series, labels: Labels) -> Answers | None:
         """`None` for a column of lists or the like."""
         known = column.alias("")
         if kind_of(known.dtype) == "other":
@@ -44,7 +44,7 @@ class Answers:
             counts = rows.group_by("cluster", "known").agg(size)
         return cls(counts, sums)
 
-    def merged(self, later: "Answers") -> "Answers":
+    def merged(self, later: Answers) -> Answers:
         """With those of later rows."""
         counts = _summed(self.counts, later.counts, "cluster", "known")
         sums = _summed(self.sums, later.sums, "cluster")
@@ -53,7 +53,7 @@ class Answers:
             counts = None
         return Answers(counts, sums)
 
-    def renumbered(self, numbers: Labels) -> "Answers":
+    def renumbered(self, numbers: Labels) -> Answers:
         """With `numbers[i]` for cluster `i`."""
         cluster = pl.lit(pl.Series(numbers)).gather(pl.col("cluster"))
         frames = (self.counts, self.sums)
@@ -77,7 +77,7 @@ class Census:
     answers: Answers | None = None
 
     @classmethod
-    def of(cls, matrix: Matrix, labels: Labels, gaps: Sequence[Labels], count: int) -> "Census":
+    def of(cls, matrix: Matrix, labels: Labels, gaps: Sequence[Labels], count: int) -> Census:
         """From rows and their labels, and for each feature the labels of the rows with a gap."""
 
         def sizes(some: Labels) -> NDArray[np.int64]:
@@ -91,7 +91,7 @@ class Census:
             dispersion = metrics.dispersion(matrix, labels, means)
         return cls(sizes(labels), means, dispersion, np.array([sizes(some) for some in gaps]))
 
-    def merged(self, later: "Census") -> "Census":
+    def merged(self, later: Census) -> Census:
         """With that of later rows."""
         sizes, gaps = self.sizes + later.sizes, later.means - self.means
         shares = later.sizes / sizes.clip(1)
@@ -104,7 +104,7 @@ class Census:
             self.answers and later.answers and self.answers.merged(later.answers),
         )
 
-    def renumbered(self, numbers: Labels) -> "Census":
+    def renumbered(self, numbers: Labels) -> Census:
         """With `numbers[i]` for cluster `i`. A number that is skipped is an empty cluster."""
         count = int(numbers.max()) + 1
         sizes, means = np.zeros(count, np.int64), np.zeros((count, self.means.shape[1]))

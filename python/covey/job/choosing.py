@@ -171,7 +171,7 @@ def _only_crosses(
     for span in discrete:
         shuffled[in_order, span] = x[np.argsort(coarse.labels_ + random.random(len(x))), span]
     by_chance = ladder(shuffled, fine.n_clusters, fine.n_clusters, seed).get(fine.n_clusters)
-    return not by_chance or by_chance.inertia_ - fine.inertia_ <= 0.15 * gains.sum()
+    return not by_chance or by_chance.inertia_ - fine.inertia_ <= 0.15 * float(gains.sum())
 
 
 def _explained(x: Matrix, fit: KMeans) -> Floats:

@@ -4,11 +4,12 @@ import copy
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
 import polars as pl
 
+import covey
 from covey import storage
 from covey.job import drift, summary
 from covey.job.methods import Rule, takes_mixed
@@ -21,9 +22,6 @@ from covey.table.options import ReadOptions
 from covey.table.preparation import Preparation
 from covey.table.source import Source, exactly, unused_name
 from covey.table.splitting import can_skip
-
-if TYPE_CHECKING:
-    from covey.job.validation.result import Validation
 
 
 @dataclass(eq=False, repr=False)
@@ -170,7 +168,7 @@ class Clustering(storage.Storable):
             self.preparation, self._baseline, self.preparation.open(table, **reading)
         )
 
-    def refit(self, table: TableLike, memory: float = 0.5, **reading: Any) -> "Clustering":
+    def refit(self, table: TableLike, memory: float = 0.5, **reading: Any) -> Clustering:
         """New clusters for `table`, each under its old number. Roles and scales stay as they are.
 
         The old centres start the fit, and together weigh `memory` times as much as the new rows.
@@ -188,7 +186,7 @@ class Clustering(storage.Storable):
         task: str = "auto",
         ordered: Any = False,
         **reading: Any,
-    ) -> "Validation":
+    ) -> covey.Validation:
         """How well the clusters predict a known class or value, which must not have been a feature.
 
         Each cluster is named after a class, or gets its mean value. A row is scored by the names

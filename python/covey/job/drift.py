@@ -38,7 +38,7 @@ class Spread(Storable):
     wild: int = 0
 
     @classmethod
-    def of(cls, feature: Feature, values: Any) -> "Spread":
+    def of(cls, feature: Feature, values: Any) -> Spread:
         """The spread of the fitted `values`."""
         cuts: NDArray[Any] = np.empty(0)
         if isinstance(feature, CategoryColumn):
@@ -51,7 +51,7 @@ class Spread(Storable):
         return cls.between(cuts, feature, values, 1)
 
     @classmethod
-    def between(cls, cuts: Floats, feature: Feature, values: Any, step: int) -> "Spread":
+    def between(cls, cuts: Floats, feature: Feature, values: Any, step: int) -> Spread:
         """The spread of `values`, of which every `step`th is enough for the bins."""
         rows, wild = len(values), 0
         if not feature.is_plain(values):
@@ -64,7 +64,7 @@ class Spread(Storable):
         counts = np.diff(ordered.searchsorted(cuts), prepend=0, append=len(ordered))
         return cls(cuts, counts, rows - len(values), rows, wild)
 
-    def merge(self, later: "Spread") -> None:
+    def merge(self, later: Spread) -> None:
         """Take in the spread of later rows."""
         self.counts += later.counts
         self.gaps += later.gaps
@@ -130,7 +130,7 @@ def _compare(feature: Feature, old: Spread, new: Spread) -> Iterator[tuple[str, 
     before, after = old.counts, new.counts
     if isinstance(feature, NumberColumn):
         before, after = before.cumsum()[:-1], after.cumsum()[:-1]
-    changes = _change(before, old.counts.sum(), after, new.counts.sum())
+    changes = _change(before, int(old.counts.sum()), after, int(new.counts.sum()))
     if changes.any():
         is_new = isinstance(feature, CategoryColumn) and changes[-1] > 0
         i = len(changes) - 1 if is_new else int(abs(changes).argmax())
@@ -161,7 +161,7 @@ def _change(before: NDArray[Any], of_old: int, after: NDArray[Any], of_new: int)
 
 
 def _divergence(p: Floats, q: Floats) -> Floats:
-    return p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q))
+    return np.asarray(p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q)))
 
 
 def _tidy(cut: float, feature: NumberColumn) -> float:

@@ -61,4 +61,4 @@ def squared_gaps(centres: Floats) -> Floats:
     centred = centres - centres.mean(axis=0)
     products = np.einsum("ik,jk->ij", centred, centred)
     norms = products.diagonal()
-    return np.maximum(norms[:, None] + norms - 2 * products, 0)  # type: ignore[no-any-return]
+    return np.maximum(norms[:, None] + norms - 2 * products, 0)

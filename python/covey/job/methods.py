@@ -178,4 +178,4 @@ class Rule(Storable):
 
 def renumbered(labels: NDArray[Any], numbers: Labels) -> Labels:
     """A model's labels as clusters. Noise, which some methods label −1, stays −1."""
-    return np.append(numbers, np.int32(-1)).take(labels)
+    return np.asarray(np.append(numbers, np.int32(-1)).take(labels))

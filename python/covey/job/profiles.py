@@ -29,7 +29,7 @@ class Response(Storable):
     means: Floats
 
     @classmethod
-    def of(cls, name: str, answers: Answers, n_clusters: int) -> "Response | None":
+    def of(cls, name: str, answers: Answers, n_clusters: int) -> Response | None:
         """`None` if there is nothing to summarise."""
         if answers.counts is None:
             assert answers.sums is not None
@@ -85,7 +85,7 @@ class Profile(Storable):
     response: Response | None = None
 
     @classmethod
-    def of(cls, preparation: Preparation, census: Census, sample: Matrix) -> "Profile":
+    def of(cls, preparation: Preparation, census: Census, sample: Matrix) -> Profile:
         """From the clusters' mean rows, less what was filled in."""
         sizes = census.sizes
         totals = preparation.unwhitened(census.means) * sizes[:, None]

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _MOST_PROFILED = 60
 
 
-def write_report(result: "Clustering", path: str | os.PathLike[str]) -> None:
+def write_report(result: Clustering, path: str | os.PathLike[str]) -> None:
     """See `Clustering.report`."""
     from covey import plot
     from covey.plot.canvas import colours
@@ -59,7 +59,7 @@ def write_report(result: "Clustering", path: str | os.PathLike[str]) -> None:
         stream.write(page.encode())
 
 
-def notebook_summary(result: "Clustering") -> str:
+def notebook_summary(result: Clustering) -> str:
     """The top of the report, without pictures or styles of its own."""
     return _templates().get_template("summary.html").render(_overview(result), colours=None)
 
@@ -83,7 +83,7 @@ def _templates() -> Environment:
     return environment
 
 
-def _overview(result: "Clustering") -> dict[str, Any]:
+def _overview(result: Clustering) -> dict[str, Any]:
     profile = result._profile
     return {
         "result": result,
@@ -97,7 +97,7 @@ def _overview(result: "Clustering") -> dict[str, Any]:
     }
 
 
-def _profile_rows(result: "Clustering") -> list[dict[str, Any]]:
+def _profile_rows(result: Clustering) -> list[dict[str, Any]]:
     """For each of the most telling features, its typical values and how to shade them."""
     preparation, profile = result.preparation, result._profile
     texts = zip(*profile.spelled(preparation), strict=True)
@@ -123,7 +123,7 @@ def _shade(effect: float) -> str:
     return f"rgb({colour} / {min(abs(effect) / 4, 0.65):.2f})"
 
 
-def _picture(draw: Callable[["Axes"], object], size: tuple[float, float]) -> str:
+def _picture(draw: Callable[[Axes], object], size: tuple[float, float]) -> str:
     """An SVG image as an address that holds it."""
     from matplotlib import rc_context
 

@@ -38,7 +38,7 @@ class SortedRows:
     whole: Source | None = None
 
     @classmethod
-    def of(cls, preparation: Preparation, source: Source) -> "SortedRows":
+    def of(cls, preparation: Preparation, source: Source) -> SortedRows:
         """All rows of `source`."""
         encoded = preparation.encode(source)
         order = content_order(encoded.matrix, encoded.usable, preparation.names)
@@ -48,7 +48,7 @@ class SortedRows:
         return cls(preparation, source, matrix, order, encoded.gaps)
 
     @classmethod
-    def sampled(cls, preparation: Preparation, whole: Source) -> "SortedRows":
+    def sampled(cls, preparation: Preparation, whole: Source) -> SortedRows:
         """A fair sample of the rows of `whole`."""
         whole.parts.let_go()
         sample = whole.sample(preparation.locate(whole))

@@ -54,7 +54,7 @@ class View:
     silhouettes: Matrix | None
 
     @classmethod
-    def of(cls, matrix: Matrix, labels: Labels) -> "View":
+    def of(cls, matrix: Matrix, labels: Labels) -> View:
         """From rows in the job's order, of which those labelled −1 are in no cluster."""
         rows = spaced(np.flatnonzero(labels >= 0) if labels.min() < 0 else np.arange(len(labels)))
         return cls(matrix[rows], labels[rows], silhouettes(matrix[rows], labels[rows]))

@@ -28,7 +28,7 @@ _MEANING = {
 }
 
 
-def headline(result: "Clustering") -> str:
+def headline(result: Clustering) -> str:
     """Such as `3 clusters of 344 rows, from 6 columns`."""
     rows, columns = sum(result.sizes), len(result.preparation.features)
     left = f" ({result.rows - rows:,} more are in none)" * (rows < result.rows)
@@ -38,7 +38,7 @@ def headline(result: "Clustering") -> str:
     )
 
 
-def verdict(result: "Clustering") -> str:
+def verdict(result: Clustering) -> str:
     """What the strength means, and the figures behind it."""
     chosen = result.candidates.filter("chosen").row(0, named=True)
     facts = []
@@ -53,12 +53,12 @@ def verdict(result: "Clustering") -> str:
     return f"Structure is {result.strength}: {_MEANING[result.strength]}. {listed.capitalize()}."
 
 
-def scored_by(result: "Clustering") -> tuple[str, ...]:
+def scored_by(result: Clustering) -> tuple[str, ...]:
     """The columns of `candidates` to show."""
     return ("bic", *_SCORES[1:3]) if "bic" in result.candidates else _SCORES
 
 
-def shortlist(result: "Clustering") -> pl.DataFrame:
+def shortlist(result: Clustering) -> pl.DataFrame:
     """The chosen k, and those with the sharpest elbows, lowest BIC or best silhouettes."""
     sharpness = (
         -pl.col("bic") if "bic" in result.candidates else pl.col("elbow") * pl.col("stability")
@@ -67,7 +67,7 @@ def shortlist(result: "Clustering") -> pl.DataFrame:
     return result.candidates.filter(pl.any_horizontal("chosen", *best))
 
 
-def advice(result: "Clustering") -> list[str]:
+def advice(result: Clustering) -> list[str]:
     """What a person might try next."""
     lines = [
         f"{_few([printable(name, 40) for name in names])} are nearly copies, so what they "
@@ -91,7 +91,7 @@ def left_out(preparation: Preparation) -> list[tuple[str, str]]:
     return [(_few(names), note) for note, names in by_reason.items()]
 
 
-def facts(result: "Clustering") -> dict[str, Any]:
+def facts(result: Clustering) -> dict[str, Any]:
     """The result for `--json`."""
     chosen = result.candidates.filter("chosen").row(0, named=True)
     return {
@@ -109,7 +109,7 @@ def facts(result: "Clustering") -> dict[str, Any]:
     }
 
 
-def describe(result: "Clustering") -> str:
+def describe(result: Clustering) -> str:
     """The result for a terminal."""
     parts = [
         f"{headline(result)}\n{_wrapped(verdict(result))}",
@@ -122,7 +122,7 @@ def describe(result: "Clustering") -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _clusters(result: "Clustering") -> str:
+def _clusters(result: Clustering) -> str:
     profile, total = result._profile, sum(result.sizes)
     known = [[profile.response.name, *profile.response.spelled()]] if profile.response else []
     header = ["cluster", "rows", "share", *(printable(c[0], 24) for c in known)]
@@ -142,7 +142,7 @@ def _clusters(result: "Clustering") -> str:
     return aligned([*header, "what sets it apart (cluster vs all rows)"], rows, ">>>")
 
 
-def _centres(result: "Clustering") -> str:
+def _centres(result: Clustering) -> str:
     """The typical values, with as many clusters side by side as fit."""
     names = [printable(feature.name, 24) for feature in result.preparation.features]
     columns = [
@@ -159,7 +159,7 @@ def _centres(result: "Clustering") -> str:
     return "\n\n".join(aligned(rows[0], rows[1:], "<" + ">" * across) for rows in tables)
 
 
-def _choice(result: "Clustering") -> str:
+def _choice(result: Clustering) -> str:
     tried = result.candidates["k"]
     if len(tried) == 1:
         return ""

@@ -38,7 +38,7 @@ class Target:
     @classmethod
     def of(
         cls, source: Source, response: object, task: str = "auto", ordered: Any = False
-    ) -> "Target":
+    ) -> Target:
         """The column `response`. Under `"auto"`, a few recurring whole numbers are classes."""
         arguments.choice("task", task, TASKS)
         name = find_response(source, response)

@@ -28,7 +28,7 @@ class Confusion:
     matrix: NDArray[np.int64]
 
     @classmethod
-    def of(cls, classes: list[Any], actual: NDArray[Any], predicted: NDArray[Any]) -> "Confusion":
+    def of(cls, classes: list[Any], actual: NDArray[Any], predicted: NDArray[Any]) -> Confusion:
         """From each row's places among `classes`."""
         size = len(classes)
         counts = np.bincount(actual.astype(np.intp) * size + predicted, minlength=size * size)
@@ -61,7 +61,7 @@ class Confusion:
         return float(np.nanmean(self.sensitivity))
 
     @property
-    def per_class(self) -> "pl.DataFrame":
+    def per_class(self) -> pl.DataFrame:
         """Each `class`, with its `rows`, `errors`, `sensitivity`, `specificity` and `precision`."""
         import polars as pl
 

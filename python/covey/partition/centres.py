@@ -75,7 +75,7 @@ class CentreModel(Clusterer, Transformer):
     def _output_width(self) -> int:
         return len(self.cluster_centers_)
 
-    def _keep(self, table: Table, partition: "_Partition") -> None:
+    def _keep(self, table: Table, partition: _Partition) -> None:
         self.cluster_centers_ = partition["centres"]
         self._keep_labels(table, partition["labels"])
         self.inertia_ = partition["inertia"]
@@ -125,7 +125,7 @@ class CentreSearch(CentreModel):
             sample_size=arguments.sample_size(self.sample_size, len(table), n_clusters),
         )
 
-    def _keep(self, table: Table, partition: "_Partition") -> None:
+    def _keep(self, table: Table, partition: _Partition) -> None:
         super()._keep(table, partition)
         if "sample_size" in vars(self):
             self.sample_size_ = partition["searched_rows"]
@@ -137,7 +137,7 @@ class CentreSearch(CentreModel):
         centres = self._problem(table, x, metric).centres
         return None if centres is None else (centres, [0.0] * len(centres))
 
-    def _keep_batch(self, table: Table, partition: "_Partition", memory: Memory) -> None:
+    def _keep_batch(self, table: Table, partition: _Partition, memory: Memory) -> None:
         schema = vars(self).get("_schema", table.schema)
         self._keep(table, partition)
         self._memory, self._schema = memory, schema
@@ -179,7 +179,7 @@ class MeansSearch(CentreSearch):
     def _checked_metric(self) -> str:
         return _METRICS[arguments.choice("metric", self.metric, _METRICS)]
 
-    def _conclude(self, table: Table, partition: "_Partition", metric: str) -> None:
+    def _conclude(self, table: Table, partition: _Partition, metric: str) -> None:
         self._keep(table, partition)
         self._metric, self._memory = metric, (self._centres(), partition["sizes"].tolist())
 

@@ -105,7 +105,7 @@ class GeneticKMeans(MeansSearch):
         return self
 
     @property
-    def history_(self) -> "pl.DataFrame":
+    def history_(self) -> pl.DataFrame:
         """For each `generation`, the `best` cost so far and the `mean` cost of the population."""
         import polars as pl
 

@@ -47,7 +47,7 @@ class KMedoids(Clusterer, Transformer):
     ([2, 6], 14.0)
     """
 
-    cluster_centers_: "NDArray[Any] | pl.DataFrame | None"
+    cluster_centers_: NDArray[Any] | pl.DataFrame | None
     _medoids: Anchors
 
     def __init__(

@@ -94,7 +94,7 @@ class PrototypeModel(Clusterer):
         return self
 
     @property
-    def cluster_centers_(self) -> "pl.DataFrame":
+    def cluster_centers_(self) -> pl.DataFrame:
         """A row for each cluster, under the table's column names or else `x1`, `x2`, …"""
         import polars as pl
 

@@ -20,7 +20,7 @@ _SAMPLE_CELLS = 2**21
 
 
 def sample_with_every_category(
-    model: "PrototypeModel", parted: Parted, weights: Weights
+    model: PrototypeModel, parted: Parted, weights: Weights
 ) -> tuple[Table, Weights]:
     """Random rows and, without weight, a row for each category that they may have missed."""
     size = max(min(_SAMPLE_CELLS // len(parted.reader.names), 2**17), 200 * model.n_clusters)
@@ -49,7 +49,7 @@ def passes_over(
 
 
 def _glance(
-    model: "PrototypeModel", share: float, table: Table, weights: Weights
+    model: PrototypeModel, share: float, table: Table, weights: Weights
 ) -> tuple[pl.DataFrame, np.ndarray, pl.DataFrame]:
     other_numbers(table, model._category_positions(table))  # to name a bad cell by its own row
     random = np.random.default_rng([arguments.seed(model.random_state), table.first_row])
@@ -58,7 +58,7 @@ def _glance(
     return detached(pl.DataFrame(table.cells)[rows]), own, _witnesses(model, table)
 
 
-def _witnesses(model: "PrototypeModel", table: Table) -> pl.DataFrame:
+def _witnesses(model: PrototypeModel, table: Table) -> pl.DataFrame:
     first_rows = Categories(table, model._category_positions(table)).first_rows
     return detached(pl.DataFrame(table.cells)[sorted({0}.union(*first_rows))])
 

@@ -1,6 +1,6 @@
 """Pictures of a clustering: where the clusters lie, what they are like, and how they were found."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,9 +10,6 @@ import covey
 from covey.plot import canvas
 from covey.table import Matrix, Table
 from covey.table.labels import label_codes
-
-if TYPE_CHECKING:
-    from covey.job.clustering import Clustering
 
 _MOST_POINTS = 20_000
 _MOST_NAMED = 60
@@ -45,7 +42,7 @@ def clusters(data: Any, labels: Any = None, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def candidates(result: "Clustering", *, ax: Axes | None = None) -> Axes:
+def candidates(result: covey.Clustering, *, ax: Axes | None = None) -> Axes:
     """The silhouette, its structureless reference, stability and dispersion of each k tried."""
     table = _require_result(result).candidates
     ax = canvas.axes(ax)
@@ -67,7 +64,7 @@ def candidates(result: "Clustering", *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def profile(result: "Clustering", *, ax: Axes | None = None) -> Axes:
+def profile(result: covey.Clustering, *, ax: Axes | None = None) -> Axes:
     """How far each cluster lies from the other rows, in the columns that differ most."""
     effects = _require_result(result)._profile.effects
     shown = np.sort(np.argsort(-abs(effects).max(axis=0), kind="stable")[:_MOST_PROFILED])
@@ -99,7 +96,7 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _require_result(result: object) -> "Clustering":
+def _require_result(result: object) -> covey.Clustering:
     if not isinstance(result, covey.Clustering):
         raise TypeError(f"expected a result of covey.cluster, not {type(result).__name__}")
     return result

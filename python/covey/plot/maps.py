@@ -117,7 +117,7 @@ def dimension(result: IntrinsicDimension, *, ax: Axes | None = None) -> Axes:
     ax.plot(*elbow, "o", ms=13, mfc="none", mec=line.get_color(), clip_on=False)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel="dimensions", ylabel=result.error)
-    ax.set_ylim(0, 1.05 * max(np.max(drawn.get_ydata()) for drawn in ax.lines) or 1)
+    ax.set_ylim(0, 1.05 * max(np.asarray(drawn.get_ydata()).max() for drawn in ax.lines) or 1)
     ax.legend(frameon=False)
     return ax
 

@@ -1,6 +1,6 @@
 """Pictures of how well a response is predicted."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,9 +11,6 @@ from covey import metrics
 from covey.metrics.predictions import Confusion, Rec, Roc
 from covey.plot import canvas
 from covey.text import figure
-
-if TYPE_CHECKING:
-    from covey.job.validation.result import Validation
 
 _MOST_NUMBERED = 15
 _MOST_CURVES = 10
@@ -97,7 +94,7 @@ def rec(result: Any, predicted: Any = None, *, ax: Axes | None = None) -> Axes:
 
 
 def sensitivity(
-    result: "Validation",
+    result: covey.Validation,
     column: Any = None,
     other: str | None = None,
     *,

@@ -1,6 +1,6 @@
 """Pictures of a self-organizing map."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,20 +8,17 @@ from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+import covey
 from covey import arguments
 from covey.plot.canvas import axes, plain
 from covey.table.schema import Schema
-
-if TYPE_CHECKING:
-    from covey.job.clustering import Clustering
-    from covey.partition.som import SelfOrganizingMap
 
 _SQUARE = 0.5 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 _HEXAGON = np.array([(0, -4), (3, -2), (3, 2), (0, 4), (-3, 2), (-3, -2)]) / 6
 
 
 def som(
-    model: "SelfOrganizingMap | Clustering",
+    model: covey.SelfOrganizingMap | covey.Clustering,
     kind: str = "u_matrix",
     *,
     column: str | int | None = None,

@@ -165,7 +165,7 @@ class LocalClassifier(Classifier, _Local):
     def predict(self, X: TableLike) -> NDArray[Any]:
         """The class with the most votes."""
         winners = decide(self.predict_proba(X), None)
-        return self.classes_.take(winners)
+        return np.asarray(self.classes_.take(winners))
 
     def _shares(self, members: Members, weights: Doubles) -> Doubles:
         width = len(self.classes_)

@@ -75,7 +75,7 @@ class ClusterClassifier(Classifier):
     def predict(self, X: TableLike) -> NDArray[Any]:
         """The name of each row's cluster."""
         clusters = self._clusters(X)
-        return self.classes_.take(self._names.take(clusters))
+        return np.asarray(self.classes_.take(self._names.take(clusters)))
 
     def predict_proba(self, X: TableLike) -> Shares:
         """The share of each of `classes_` in each row's cluster, weighed as the rule says."""
@@ -90,7 +90,7 @@ class ClusterClassifier(Classifier):
             metric = getattr(model, "metric", "auto") if isinstance(model, Estimator) else "auto"
             nearest = neighbors(self._rows, 1, query=table, metric=metric).indices[:, 0]
             labels = model.labels_[nearest]
-        return np.where((labels >= 0) & (labels < len(self.counts_)), labels, -1)
+        return np.asarray(np.where((labels >= 0) & (labels < len(self.counts_)), labels, -1))
 
 
 def copy_of(table: Table) -> Any:

@@ -75,7 +75,7 @@ class StepwiseRegression(Regressor, Selector):
         return np.asarray(terms + self.intercept_, np.float64)
 
     @property
-    def steps_(self) -> "pl.DataFrame":
+    def steps_(self) -> pl.DataFrame:
         """Each `step`: its `action` (`add` or `remove`), `column`, `f`, `p_value`, and the `r2`."""
         import polars as pl
 

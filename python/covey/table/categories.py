@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import count
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from covey.table.labels import is_null
 if TYPE_CHECKING:
     import polars as pl
 
-Category: TypeAlias = bool | int | float | str | None
+type Category = bool | int | float | str | None
 
 UNSEEN = 2**32 - 1
 """The code of a value that no row has."""
@@ -107,7 +107,8 @@ def _array_keys(table: Table, cells: NDArray[Any], positions: Sequence[int]) -> 
         return np.require(cells, np.int64, "A").view(np.uint64)
     if cells.dtype.kind == "f":
         # Zero has two patterns of bits, and NaN many.
-        return np.where(np.isnan(cells), np.nan, cells + 0.0).astype(np.float64).view(np.uint64)
+        uniform = np.asarray(np.where(np.isnan(cells), np.nan, cells + 0.0), np.float64)
+        return uniform.view(np.uint64)
     if cells.dtype.kind == "c":
         raise ValueError("Complex data not supported; pass the real and imaginary parts as columns")
     keys = np.empty(cells.shape, np.uint64, order="F")
@@ -129,7 +130,7 @@ def _array_keys(table: Table, cells: NDArray[Any], positions: Sequence[int]) -> 
     return keys
 
 
-def _series_keys(columns: "list[pl.Series]") -> NDArray[np.uint64]:
+def _series_keys(columns: list[pl.Series]) -> NDArray[np.uint64]:
     import polars as pl
 
     for column in columns:

@@ -27,7 +27,7 @@ class Column:
         positions = np.where(np.isnan(self.values), len(meanings), self.values).astype(np.intp)
         return np.array([*meanings, np.nan]).take(positions)
 
-    def as_text(self) -> "Column":
+    def as_text(self) -> Column:
         """The column with each distinct number as a word."""
         if self.words is not None:
             return self
@@ -63,7 +63,7 @@ def read_column(table: Table, position: int) -> Column:
     return _from_series(cells.to_series(position), name)
 
 
-def chosen_rows(table: Table, rows: NDArray[np.intp], typed: bool) -> "NDArray[Any] | pl.DataFrame":
+def chosen_rows(table: Table, rows: NDArray[np.intp], typed: bool) -> NDArray[Any] | pl.DataFrame:
     """Some rows in a form that a model file can hold: numbers, unless they are to stay `typed`."""
     cells = table.cells[rows]
     if not typed:
@@ -121,7 +121,7 @@ def _from_array(cells: NDArray[Any], name: str) -> Column:
     return Column(values)
 
 
-def _from_series(series: "pl.Series", name: str) -> Column:
+def _from_series(series: pl.Series, name: str) -> Column:
     import polars as pl
 
     dtype = series.dtype

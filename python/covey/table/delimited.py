@@ -11,7 +11,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import median_high
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import chardet
 import polars as pl
@@ -20,7 +20,7 @@ from covey.table.cells import GAPS
 from covey.table.layout import HEAD_ROWS, Layout, Row, find_layout, is_remark, named
 from covey.table.options import ReadOptions
 
-Bytes: TypeAlias = bytes | mmap.mmap
+type Bytes = bytes | mmap.mmap
 
 HEAD_BYTES = 2**18
 _SNIFFED_CHARACTERS = 20_000
@@ -73,10 +73,10 @@ class Dialect:
     width: int
     header: Row | None
     is_regular: bool
-    numbers: dict[int, "_Plain"]
+    numbers: dict[int, _Plain]
 
     @classmethod
-    def of(cls, data: Bytes, options: ReadOptions) -> "Dialect":
+    def of(cls, data: Bytes, options: ReadOptions) -> Dialect:
         """From the start of UTF-8 text. `skip` is `None` if that has no row of data."""
         end = data.find(b"\n", HEAD_BYTES)
         head = data[: end if end > 0 else None].decode(errors="replace")

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,8 +16,8 @@ from covey.table import cells
 from covey.table.schema import listed
 from covey.text import figure
 
-Floats: TypeAlias = NDArray[np.float64]
-Codes: TypeAlias = NDArray[np.intp]
+type Floats = NDArray[np.float64]
+type Codes = NDArray[np.intp]
 
 OTHER = "(other)"
 MISSING = -1
@@ -92,7 +92,8 @@ class NumberColumn(Storable):
 
     def is_plain(self, values: Floats) -> bool:
         """Whether `values` have neither gaps nor anything wild."""
-        return not len(values) or self.fences[0] <= values.min() <= values.max() <= self.fences[1]
+        low, high = self.fences
+        return not len(values) or bool(low <= values.min() <= values.max() <= high)
 
     def gaps(self, values: Floats) -> NDArray[np.bool_]:
         """Where `values` are missing or infinite."""
@@ -203,7 +204,7 @@ class CategoryColumn(Storable):
         (rows.T * self.weight).astype(out.dtype).take(values, axis=1, out=out, mode="wrap")
 
 
-Feature: TypeAlias = NumberColumn | CategoryColumn
+type Feature = NumberColumn | CategoryColumn
 
 
 def kind_of(dtype: pl.DataType) -> str:
@@ -251,7 +252,7 @@ def _encoded(column: pl.Series, levels: Sequence[str], exact_case: bool) -> Code
         otherwise = loose.get(key, MISSING if key in cells.GAPS else len(levels))
         codes.append(exact.get(spelling_key(spelling, True), otherwise) if exact else otherwise)
     index = text.cast(pl.Enum(spellings)).to_physical().cast(pl.Int32).fill_null(len(codes))
-    return np.array([*codes, MISSING], np.intp).take(index.to_numpy())
+    return np.asarray(np.take([*codes, MISSING], index.to_numpy()), np.intp)
 
 
 def _measured(column: pl.Series) -> pl.Series:

@@ -102,5 +102,5 @@ def _from_series(name: str, column: Any) -> pl.Series:
         return pl.Series(name, levels, pl.Enum(levels)).gather(codes)
     try:
         return pl.Series(name, column)
-    except (ImportError, TypeError, ValueError):
+    except ImportError, TypeError, ValueError:
         return pl.Series(name, column.to_numpy(object, na_value=None).tolist(), strict=False)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +17,11 @@ from covey.table.schema import Schema, require_columns
 if TYPE_CHECKING:
     import polars as pl
 
-TableLike: TypeAlias = Any
+type TableLike = Any
 """An array, nested lists, a polars or pandas frame, an Arrow stream, a path, a glob, or a Dask
 DataFrame or Array."""
-Matrix: TypeAlias = NDArray[np.floating[Any]]
-Labels: TypeAlias = NDArray[np.int32]
+type Matrix = NDArray[np.floating[Any]]
+type Labels = NDArray[np.int32]
 
 
 class Table:
@@ -38,7 +38,7 @@ class Table:
     first_row = 0
     passes: Callable[[str, bytes], bytes] | None = None
     whole: Any = None
-    _data: "NDArray[Any] | pl.DataFrame"
+    _data: NDArray[Any] | pl.DataFrame
 
     def __init__(
         self,
@@ -86,7 +86,7 @@ class Table:
         return len(self)
 
     @property
-    def cells(self) -> "NDArray[Any] | pl.DataFrame":
+    def cells(self) -> NDArray[Any] | pl.DataFrame:
         """The array or frame, with its own types."""
         return self._data
 
@@ -97,7 +97,7 @@ class Table:
             return self._data.dtype.type is np.float32
         return all(str(dtype) == "Float32" for dtype in self._data.dtypes)
 
-    def with_cells(self, cells: Matrix) -> "Table":
+    def with_cells(self, cells: Matrix) -> Table:
         """Other values under the same column names."""
         table = Table(cells)
         table.schema = self.schema
@@ -244,7 +244,7 @@ def _array_to_matrix(array: NDArray[Any]) -> Matrix:
     )
     try:
         return np.array(array, dtype=dtype, order="C")
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         for (row, column), cell in np.ndenumerate(array):
             try:
                 np.float64(cell)

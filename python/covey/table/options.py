@@ -3,7 +3,6 @@
 import codecs
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from covey import arguments
 from covey.storage import Storable
@@ -19,8 +18,8 @@ _OTHER_NAMES = {
 }
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " "}
 
-Marker: TypeAlias = str | float
-MissingValues: TypeAlias = Marker | Iterable[Marker] | Mapping[str, Marker | Iterable[Marker]]
+type Marker = str | float
+type MissingValues = Marker | Iterable[Marker] | Mapping[str, Marker | Iterable[Marker]]
 
 
 @dataclass

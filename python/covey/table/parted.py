@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from itertools import groupby
 from operator import add
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,14 +20,13 @@ from covey.table.schema import Schema, require_columns
 from covey.table.splitting import can_hold, split
 from covey.workers import Workers
 
-Result = TypeVar("Result")
 Weights = NDArray[np.float64] | None
 
 _SUMMARY_ROWS = 2**17
 _FEWEST_FROM_A_PART = 64
 
 
-def open_lazy(source: TableLike, fitted: Schema | None, streams: bool) -> "Parted | Table":
+def open_lazy(source: TableLike, fitted: Schema | None, streams: bool) -> Parted | Table:
     """A path, query or Dask collection: in parts if it `streams` and must, or has workers."""
     if isinstance(source, Parted):
         return source
@@ -47,7 +46,7 @@ class _Reader:
     is_named: bool
     convert: Callable[[int, pl.DataFrame], Matrix | pl.DataFrame] | None = None
 
-    def __call__(
+    def __call__[Result](
         self, work: Callable[[Table, Weights], Result], start: int, weights: Weights, part: Part
     ) -> Result | None:
         frame = part.load(self.names)
@@ -80,18 +79,18 @@ class Parted:
         parts: Parts,
         names: Sequence[str],
         convert: Callable[[int, pl.DataFrame], Matrix | pl.DataFrame],
-    ) -> "Parted":
+    ) -> Parted:
         """The rows that `convert` makes of the named columns of each part."""
         return cls(parts, _Reader(names, True, convert))
 
-    def task(
+    def task[Result](
         self, work: Callable[[Table, Weights], Result], weights: Weights, start: int, rows: int
     ) -> Callable[[Part], Result | None]:
         """`work` for one part, with that part's weights."""
         own = None if weights is None else weights[start : start + rows]
         return partial(self.reader, work, start, own)
 
-    def each(
+    def each[Result](
         self, work: Callable[[Table, Weights], Result], weights: Weights = None
     ) -> Iterator[Result]:
         """What `work` makes of each part that has any weight, in order."""
@@ -117,7 +116,7 @@ class Parted:
 
     def summarised(
         self, weights: Weights, clusters: int, metric: str, seed: int
-    ) -> tuple["Streamed", Weights]:
+    ) -> tuple[Streamed, Weights]:
         """Weighted rows on which `clusters` centres cost as on all; for none, just a few rows."""
         passes = Passes(self, weights, partial(_numbers, metric))
         tasks = ((passes.loader(at, part.rows), part) for at, part in self.parts.placed())
@@ -163,7 +162,7 @@ class Passes:
         """What makes a block of the part with these rows."""
         return self.parted.task(self.block_of, self.weights, start, rows)
 
-    def fold(
+    def fold[Result](
         self, work: Callable[[Block], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         """What `work` makes of each block, merged in order."""
@@ -220,7 +219,7 @@ class Streamed(Table):
             yield x
 
 
-def _unweighted(method: Callable[[Table], Result], table: Table, _: Weights) -> Result:
+def _unweighted[Result](method: Callable[[Table], Result], table: Table, _: Weights) -> Result:
     return method(table)
 
 
@@ -249,7 +248,7 @@ def _answer(name: str, request: bytes, block: Block) -> bytes:
     return _core.answer_pass(settings.start_run(""), name, request, *block[:3])
 
 
-def _on(
+def _on[Result](
     work: Callable[[Block], Result], load: Callable[[Part], Block | None], part: Part
 ) -> Result | None:
     block = load(part)
@@ -261,7 +260,7 @@ def _group(loaders: list[Callable[[Part], Block | None]], keep: bool, *parts: Pa
     return [load(part) if keep else partial(load, part) for load, part in pairs]
 
 
-def _fold(
+def _fold[Result](
     work: Callable[[Block], Result], merge: Callable[[Result, Result], Result], group: list[Any]
 ) -> Result | None:
     total = None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -18,8 +18,7 @@ from covey.table.frames import to_frame
 from covey.table.reading import reading_errors, row_bytes
 from covey.workers import Workers
 
-Result = TypeVar("Result")
-Work = Callable[[int, pl.DataFrame], Result]
+type Work[Result] = Callable[[int, pl.DataFrame], Result]
 """Takes the index of a part's first row, and its rows. It is pickled if it goes to a worker."""
 
 _MOST_ROWS = 2**18
@@ -117,7 +116,7 @@ class Parts:
     stamps: dict[Path, tuple[int, int]] = field(default_factory=dict)
 
     @classmethod
-    def of_frame(cls, frame: pl.DataFrame) -> "Parts":
+    def of_frame(cls, frame: pl.DataFrame) -> Parts:
         """A table in memory."""
         return cls(
             [Held(rows) for _, rows in batches_of(frame)], frame.schema, frame.height, travels=False
@@ -158,7 +157,7 @@ class Parts:
             yield start, part
             start += part.rows
 
-    def each(
+    def each[Result](
         self,
         names: Sequence[str],
         work: Work[Result],
@@ -169,7 +168,7 @@ class Parts:
         """What `work` makes of the named columns of each part, in order; `here`, not on workers."""
         return self.run(lambda start, _: partial(_loading, work, names, start), here, title)
 
-    def run(
+    def run[Result](
         self,
         task_for: Callable[[int, int], Callable[[Part], Result]],
         here: bool = False,
@@ -246,13 +245,13 @@ def sent(workers: Workers, part: Part) -> Any:
     return workers.client.compute(part.task) if isinstance(part, Partition) else part
 
 
-def alone(task: Callable[..., Result], *inputs: Any, threads: int = 1) -> Result:
+def alone[Result](task: Callable[..., Result], *inputs: Any, threads: int = 1) -> Result:
     """Run one of several tasks that share the machine, and whose size is already limited."""
     with settings.overridden(threads=threads, memory_limit=None, progress=False, dask=None):
         return task(*inputs)
 
 
-def _loading(work: Work[Result], names: Sequence[str], start: int, part: Part) -> Result:
+def _loading[Result](work: Work[Result], names: Sequence[str], start: int, part: Part) -> Result:
     return work(start, part.load(names))
 
 
@@ -260,10 +259,10 @@ def _as_it_is(_: int, frame: pl.DataFrame) -> pl.DataFrame:
     return frame
 
 
-_Tasks = Iterator[tuple[Callable[[Part], Result], Part]]
+type _Tasks[Result] = Iterator[tuple[Callable[[Part], Result], Part]]
 
 
-def _on_threads(tasks: _Tasks[Result], part_bytes: int) -> Iterator[tuple[Result, int]]:
+def _on_threads[Result](tasks: _Tasks[Result], part_bytes: int) -> Iterator[tuple[Result, int]]:
     threads = settings.start_run("").threads
     room = settings.memory_budget() // (_COPIES_AT_WORK * part_bytes + 1)
     together = int(min(threads, max(room, 2)))
@@ -282,7 +281,7 @@ def _on_threads(tasks: _Tasks[Result], part_bytes: int) -> Iterator[tuple[Result
         pool.shutdown(wait=False)  # an abandoned pass may be collected on one of these threads
 
 
-def _on_workers(workers: Workers, tasks: _Tasks[Result]) -> Iterator[tuple[Result, int]]:
+def _on_workers[Result](workers: Workers, tasks: _Tasks[Result]) -> Iterator[tuple[Result, int]]:
     threads = sum(worker["nthreads"] for worker in workers.roster().values())
     started = (
         (workers.submit(partial(alone, task), sent(workers, part)), part.rows)
@@ -291,7 +290,7 @@ def _on_workers(workers: Workers, tasks: _Tasks[Result]) -> Iterator[tuple[Resul
     return _in_order(started, 3 * threads, workers.result)
 
 
-def _in_order(
+def _in_order[Result](
     started: Iterator[tuple[Any, int]], ahead: int, wait: Callable[[Any], Result]
 ) -> Iterator[tuple[Result, int]]:
     """The result of each future, with no more than `ahead` under way, to bound the memory."""

@@ -36,7 +36,7 @@ SCALES = ("standard", "mean_absolute", "robust", "range", "whiten", "none")
 _DOUBLE_PRECISION_CELLS = 2**21
 
 
-def prepare(table: TableLike | Source, **options: Any) -> tuple[Source, "Preparation"]:
+def prepare(table: TableLike | Source, **options: Any) -> tuple[Source, Preparation]:
     """Open `table` and fit a preparation to it, with the options of `read` and of the fit."""
     reading = {f.name: options.pop(f.name) for f in fields(ReadOptions) if f.name in options}
     if not isinstance(table, Source):
@@ -62,8 +62,8 @@ class Encoded:
 
     @classmethod
     def joined(
-        cls, matrix: Matrix, features: int, pieces: Iterable[tuple[int, "Encoded"]]
-    ) -> "Encoded":
+        cls, matrix: Matrix, features: int, pieces: Iterable[tuple[int, Encoded]]
+    ) -> Encoded:
         """From the pieces that have filled `matrix`, each after the index of its first row."""
         gaps, capped = [[np.empty(0, np.intp)] for _ in range(features)], False
         for start, piece in pieces:
@@ -118,7 +118,7 @@ class Preparation(Storable):
         weights: Mapping[str, float] | None = None,
         scale: str | None = "standard",
         streams: bool = False,
-    ) -> "Preparation":
+    ) -> Preparation:
         """Give each column a role, and fix how it is filled, capped and scaled.
 
         The arguments are those of `covey.cluster`. Unless the caller `streams`, a table that is
@@ -154,7 +154,7 @@ class Preparation(Storable):
         return preparation
 
     @classmethod
-    def of(cls, verdicts: Mapping[str, Verdict], reading: ReadOptions) -> "Preparation":
+    def of(cls, verdicts: Mapping[str, Verdict], reading: ReadOptions) -> Preparation:
         """From a verdict on every column, of which some must be of use."""
         features = [verdict.feature for verdict in verdicts.values() if verdict.feature]
         if not features:
@@ -338,7 +338,7 @@ class Preparation(Storable):
         """One batch of `values` as a model takes it."""
         return self.mixed_values(values) if mixed else self.encode_values(values).matrix
 
-    def recapped(self, source: Source) -> "Preparation":
+    def recapped(self, source: Source) -> Preparation:
         """The same roles and scales, with caps wide enough for the real values of `source`."""
         sample = source.sample(self.locate(source))
         features: list[Feature] = []

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tokenize import TokenError
-from typing import IO, TypeAlias
+from typing import IO
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,7 @@ from covey.table.options import FORMATS, MissingValues, ReadOptions, format_name
 from covey.table.records import read_json
 from covey.table.schema import listed
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 DELIMITED = ("csv", "tsv", "text", "metaneural")
 MEMORY_PER_BYTE = 5
@@ -222,14 +222,15 @@ def _drained(stream: IO[bytes] | gzip.GzipFile, name: str) -> bytes:
 def mapped_array(file: Path) -> np.ndarray:
     """The array in a `.npy` file, of which nothing is read yet."""
     with _npy_errors():
-        return np.atleast_1d(np.load(file, mmap_mode="r"))
+        array: np.ndarray = np.atleast_1d(np.load(file, mmap_mode="r"))
+    return array
 
 
 @contextmanager
 def _npy_errors() -> Iterator[None]:
     try:
         yield
-    except (SyntaxError, TokenError, TypeError, OverflowError, MemoryError):
+    except SyntaxError, TokenError, TypeError, OverflowError, MemoryError:
         # The header is Python source, and the size that it claims is allocated on trust.
         raise ValueError("its header is damaged") from None
 

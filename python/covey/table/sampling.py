@@ -71,7 +71,8 @@ def _evenly(
         known = np.append(known, hashes[is_new])
         frames.append(frame.filter(is_new))
     order = known.argsort()
-    return pl.concat(frames, rechunk=True)[order[known[order].searchsorted(wanted)]]
+    places: NDArray[np.intp] = order[known[order].searchsorted(wanted)]
+    return pl.concat(frames, rechunk=True)[places]
 
 
 def _counted_between(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,8 +18,8 @@ from covey.table.roles import Verdict
 from covey.table.source import Source
 from covey.text import counted
 
-Names: TypeAlias = str | Iterable[str] | None
-Ordinal: TypeAlias = Mapping[str, Sequence[Any] | None] | Names
+type Names = str | Iterable[str] | None
+type Ordinal = Mapping[str, Sequence[Any] | None] | Names
 
 _LARGEST_VALUE = 1e300
 
@@ -55,7 +55,7 @@ class Wishes:
         categorical: Names = None,
         ordinal: Ordinal = None,
         weights: Mapping[str, float] | None = None,
-    ) -> "Wishes":
+    ) -> Wishes:
         """Check the arguments of `covey.cluster` against `source`."""
 
         def find(argument: str, names: Names) -> list[str]:
@@ -187,7 +187,7 @@ class Tally:
             self.total += float(scores.sum())
             self.squares += float(np.einsum("i,i", scores, scores))
 
-    def merge(self, later: "Tally") -> None:
+    def merge(self, later: Tally) -> None:
         """Take in the counts of later rows."""
         for name in ("gaps", "infinite", "capped", "present", "total", "squares"):
             setattr(self, name, getattr(self, name) + getattr(later, name))

@@ -45,7 +45,8 @@ impl Layout {
     ) -> Result<Self> {
         #[inline(always)]
         fn convert(tile: &[f64], per_unit: f64, reach: [&[f64]; 2], out: &mut [Lanes]) {
-            for ((out, tile), &theirs) in out.iter_mut().zip(tile.chunks_exact(BLOCK)).zip(reach[0])
+            for ((out, tile), &theirs) in
+                out.iter_mut().zip(tile.as_chunks::<BLOCK>().0).zip(reach[0])
             {
                 for ((out, &distance), &own) in out.0.iter_mut().zip(tile).zip(reach[1]) {
                     *out = wanted(distance, per_unit, if own < theirs { own } else { theirs });
@@ -65,7 +66,7 @@ impl Layout {
                     ([&reach[pivots.clone()], &reach[rows.clone()]], &mut out[pivots.clone()]);
                 dispatch!(run.simd(), _ => convert(&tile, 1.0 / unit, reach, out));
                 if pivots.start < rows.end && dispatch!(run.simd(), _ => has_zero(&tile)) {
-                    for (pivot, tile) in pivots.zip(tile.chunks_exact(BLOCK)) {
+                    for (pivot, tile) in pivots.zip(tile.as_chunks::<BLOCK>().0) {
                         let same =
                             twins.iter_mut().zip(tile).filter(|(_, distance)| **distance == 0.0);
                         same.for_each(|(twin, _)| *twin = pivot.min(*twin));

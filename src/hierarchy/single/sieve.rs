@@ -183,7 +183,7 @@ impl Rough {
         targets.fill(run, own_rows, band.clone(), tile, REACH);
         // For each of the band's rows, the longest link on the way to the band's end.
         let mut exits = Vec::with_capacity(band.len());
-        for (own, found) in band.clone().zip(tile.chunks_exact(REACH)) {
+        for (own, found) in band.clone().zip(tile.as_chunks::<REACH>().0) {
             let mut longest = self.tethers[own];
             for other in own + 1..band.end {
                 longest = longest.max(self.gaps[other]);
@@ -201,7 +201,8 @@ impl Rough {
                 *entry = longest.max(self.tethers[other]);
             }
             targets.fill(run, own_rows, span.clone(), tile, REACH);
-            for ((own, found), &exit) in band.clone().zip(tile.chunks_exact_mut(REACH)).zip(&exits)
+            for ((own, found), &exit) in
+                band.clone().zip(tile.as_chunks_mut::<REACH>().0).zip(&exits)
             {
                 found[span.len()..].fill(f64::INFINITY);
                 let pass = |offset: usize| pass(own, first + offset, found[offset]);
@@ -248,7 +249,7 @@ fn nearest(
     let search = |tile: &mut Vec<f64>, (rows, nearest): (&[u32], &mut [(usize, f64)])| {
         for span in blocks(others.len(), REACH) {
             targets.fill(run, rows.into(), span.clone(), tile, REACH);
-            for (best, found) in nearest.iter_mut().zip(tile.chunks_exact(REACH)) {
+            for (best, found) in nearest.iter_mut().zip(tile.as_chunks::<REACH>().0) {
                 let (offset, gap) =
                     dispatch!(run.simd(), simd => least(simd, &found[..span.len()]));
                 if gap < best.1 {

@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,7 @@ from covey.settings import start_run
 from covey.table import Labels, Matrix
 from covey.table.features import Floats
 
-Verdicts: TypeAlias = tuple[Floats, Labels]
+type Verdicts = tuple[Floats, Labels]
 
 _SAMPLE_SIZE = 24
 _FEWEST_SAMPLES, _MOST_SAMPLES = 12, 64

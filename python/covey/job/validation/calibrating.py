@@ -28,7 +28,7 @@ _FOLDS = 10
 
 
 def calibrate(
-    groups: "Clustering", source: Source, response: Any, rule: str, task: str, ordered: Any
+    groups: Clustering, source: Source, response: Any, rule: str, task: str, ordered: Any
 ) -> Validation:
     """See `Clustering.calibrate`."""
     arguments.choice("rule", rule, RULES)
@@ -62,7 +62,7 @@ def calibrate(
 class _Named:
     """The clusters, with an answer for each and a last one for a row that is in none."""
 
-    groups: "Clustering"
+    groups: Clustering
     answers: Answers
 
     @property
@@ -76,7 +76,7 @@ class _Named:
 
 @dataclass
 class _ClusterStudy(Study):
-    groups: "Clustering"
+    groups: Clustering
     labels: Places
     rule: str
 

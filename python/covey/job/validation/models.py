@@ -83,7 +83,7 @@ class Recipe:
 
     def fit(
         self, preparation: Preparation, table: pl.DataFrame, target: Target, rows: Places
-    ) -> "Fitted":
+    ) -> Fitted:
         """A new model of the response, from `table`, which holds the target's `rows`."""
         inner = getattr(self.model, "clusterer", self.model)
         is_mixed = not self.ensemble and takes_mixed(inner)

@@ -28,7 +28,7 @@ class Answers:
     scores: Doubles
     shares: Doubles | None = None
 
-    def __getitem__(self, rows: Any) -> "Answers":
+    def __getitem__(self, rows: Any) -> Answers:
         shares = None if self.shares is None else self.shares[rows]
         return Answers(self.values[rows], self.scores[rows], shares)
 

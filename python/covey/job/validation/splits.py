@@ -32,7 +32,7 @@ class Units:
     turns: Places
 
     @classmethod
-    def of(cls, target: Target, ids: Places | None, random: np.random.Generator) -> "Units":
+    def of(cls, target: Target, ids: Places | None, random: np.random.Generator) -> Units:
         of_row = np.arange(len(target.values)) if ids is None else ids
         strata, known = np.full(of_row.max() + 1, -1), target.known
         strata[of_row[known]] = target.values[known] if target.class_count else 0
@@ -69,9 +69,7 @@ class Splits:
     seed: int
 
     @classmethod
-    def of(
-        cls, scheme: str, folds: int | None, target: Target, units: Units, seed: int
-    ) -> "Splits":
+    def of(cls, scheme: str, folds: int | None, target: Target, units: Units, seed: int) -> Splits:
         """Refuses a table that is too small for the scheme, or too large."""
         usual = USUAL_FOLDS[arguments.choice("scheme", scheme, USUAL_FOLDS)]
         if usual is None and folds is not None:

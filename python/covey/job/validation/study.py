@@ -55,7 +55,7 @@ class Study:
         """What `model` says of `rows`."""
         return model.answer(self.values(model, rows))
 
-    def hold_out(self, splits: Splits) -> "HeldOut":
+    def hold_out(self, splits: Splits) -> HeldOut:
         """Predict each row by a model that has not seen it."""
         target, length = self.target, len(self.target.values)
         nothing = np.full(length, UNKNOWN if target.class_count else np.nan)

@@ -162,4 +162,4 @@ def shared_ids(source: Source, id: Names) -> Places | None:
     row = pl.col("row")
     first = pl.when(pl.any_horizontal(pl.col(keys.columns).is_null())).then(row)
     firsts = keys.with_row_index("row").select(first.otherwise(row.min().over(keys.columns)))
-    return np.unique(firsts.to_series().to_numpy(), return_inverse=True)[1]
+    return np.asarray(np.unique(firsts.to_series().to_numpy(), return_inverse=True)[1])
