@@ -42,7 +42,9 @@ $(BIN)/pip benches/$(BIN)/pip:
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/built
 
+# superkmeans lacks a wheel for some Pythons, and its cases then run without it.
 benches/.venv/built: $(SOURCES) $(wildcard benches/*.txt) | benches/.venv/bin/pip
 	benches/.venv/bin/pip install --quiet --editable . -r benches/peers.txt
 	benches/.venv/bin/pip install --quiet --no-deps -r benches/peers-no-deps.txt
+	-benches/.venv/bin/pip install --quiet --only-binary :all: superkmeans
 	touch $@
