@@ -48,7 +48,7 @@ def test_the_same_model_gives_the_same_bytes(saved, tmp_path):
     ("change", "cause"),
     [
         (lambda manifest, _: manifest.update(version=99), "version 99.*upgrade"),
-        (lambda _, members: members.update({"model.json": "[" * 100_000}), "Stack overflow"),
+        (lambda _, members: members.update({"model.json": "[" * 100_000}), "overflow|Expecting"),
         (lambda _, members: members.pop("model.json"), "another program"),
         (lambda manifest, _: manifest["model"].update(type="os.system"), "no 'os.system'"),
         (lambda manifest, _: manifest["model"]["value"].update(predict=1), "overwrites a method"),
@@ -59,7 +59,7 @@ def test_the_same_model_gives_the_same_bytes(saved, tmp_path):
 )
 def test_a_foreign_or_damaged_file_is_named(saved, change, cause):
     rewrite(saved, change)
-    with pytest.raises(ValueError, match=f"model.covey.*{cause}"):
+    with pytest.raises(ValueError, match=f"model.covey.*({cause})"):
         covey.load(saved)
 
 

@@ -1,17 +1,16 @@
-//! From columns to rows, and back.
+//! From columns to rows.
 
 use fearless_simd::{dispatch, prelude::*};
 
 use super::tile::{MOST_ROWS, Tile, tile_rows};
 use super::{Real, Rows};
-use crate::run::{Run, blocks, zeroed};
+use crate::run::Run;
 use crate::{Result, require};
-
-/// Rows copied together: they stay in the first cache while each column passes.
-const PIECE: usize = 64;
 
 /// Fills the row-major `out` from `columns`.
 pub fn interleave<T: Copy + Send + Sync>(run: &Run, columns: &[&[T]], out: &mut [T]) -> Result<()> {
+    /// Rows written together: they stay in the first cache while each column passes.
+    const PIECE: usize = 64;
     let width = columns.len();
     let rows = out.len().checked_div(width).unwrap_or(0);
     require!(
@@ -30,31 +29,6 @@ pub fn interleave<T: Copy + Send + Sync>(run: &Run, columns: &[&[T]], out: &mut 
         }
         Ok(())
     })
-}
-
-/// The cells of `rows`, one column after another.
-pub fn columns<T: Real>(run: &Run, rows: Rows<'_, T>) -> Result<Vec<T>> {
-    let (len, width) = (rows.len(), rows.width());
-    let mut cells = zeroed(len * width)?;
-    // Few tasks, far apart, or threads would wait for the same pages to be cleared.
-    let task = Run::block_len(len, width).max(len.div_ceil(8));
-    let mut lines: Vec<_> =
-        cells.chunks_mut(len.max(1)).map(|line| line.chunks_mut(task)).collect();
-    let stretches =
-        |block| (block, lines.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>());
-    let tasks: Vec<_> = blocks(len, task).map(stretches).collect();
-    run.each(tasks.into_iter(), |(block, mut lines)| {
-        for (piece, cells) in rows.slice(block).values().chunks(PIECE * width).enumerate() {
-            run.check()?;
-            for (position, line) in lines.iter_mut().enumerate() {
-                for (out, row) in line[piece * PIECE..].iter_mut().zip(cells.chunks_exact(width)) {
-                    *out = row[position];
-                }
-            }
-        }
-        Ok(())
-    })?;
-    Ok(cells)
 }
 
 /// Sets `out[i][at + j]` to `lines[j][first + i]`, on this thread.

@@ -93,12 +93,6 @@ fn interleave(run: &PyRun, out: &Bound<'_, PyAny>, columns: &Bound<'_, PyAny>) -
     }
 }
 
-/// `x.T` as a C-ordered copy, on all threads.
-#[pyfunction]
-fn transposed<'py>(py: Python<'py>, run: &PyRun, x: Floats<'py>) -> PyResult<Bound<'py, PyAny>> {
-    with_rows!(x, rows => Ok(matrix(py, run.call(py, |run| layout::columns(run, rows))?, rows.width())))
-}
-
 /// The numbers of the rows, sorted by their places along `direction`.
 #[pyfunction]
 fn order_along<'py>(
@@ -134,7 +128,6 @@ fn require_usable(py: Python<'_>, run: &PyRun, x: Floats<'_>) -> PyResult<()> {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(require_usable, module)?)?;
     module.add_function(wrap_pyfunction!(order_along, module)?)?;
-    module.add_function(wrap_pyfunction!(transposed, module)?)?;
     module.add_function(wrap_pyfunction!(gather, module)?)?;
     module.add_function(wrap_pyfunction!(interleave, module)?)
 }

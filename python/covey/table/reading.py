@@ -19,7 +19,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from covey import _core, settings
+from covey import settings
 from covey.table import cells, layout
 from covey.table.options import FORMATS, MissingValues, ReadOptions, format_named
 from covey.table.records import read_json
@@ -278,8 +278,6 @@ def _columns_of(array: np.ndarray) -> np.ndarray:
     """The transpose, made a block at a time: a column alone would read every cache line."""
     if array.flags.f_contiguous:
         return array.T
-    if array.dtype in (np.float32, np.float64) and array.flags.c_contiguous and array.flags.aligned:
-        return _core.transposed(settings.start_run("Reading"), array)
     columns, step = np.empty(array.shape[::-1], array.dtype), 2**17 // array.shape[1] + 1
     for start in range(0, len(array), step):
         columns[:, start : start + step] = array[start : start + step].T
